@@ -1,0 +1,132 @@
+"""Paths on any Hadoop file system, from the driver. Nothing else in clustlib opens a user's path."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from clustlib.errors import InputError, OutputError, redact
+
+
+def java_reason(error: Exception) -> str:
+    """One line from the root cause of a failure in the JVM."""
+    cause: Any = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
+    while cause is not None and cause.getCause() is not None:
+        cause = cause.getCause()
+    return redact(str(error if cause is None else cause.getMessage() or cause).strip().partition("\n")[0])
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file or folder, with a few of pathlib's methods. `str()` is for messages, `uri` for Spark."""
+
+    spark: SparkSession
+    path: str
+
+    def __str__(self) -> str:
+        return redact(self.path)
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(self.spark, f"{self.path.rstrip('/')}/{name}")
+
+    @property
+    def uri(self) -> str:
+        with self.reading():
+            return str(self._system.makeQualified(self._java).toString())
+
+    @property
+    def name(self) -> str:
+        return self.uri.rstrip("/").rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Location":
+        return Location(self.spark, self.uri.rstrip("/").rpartition("/")[0] + "/")
+
+    def contains(self, other: "Location") -> bool:
+        """Whether `other` is this folder or lies below it, also through a local symbolic link."""
+        return (other._resolved() + "/").startswith(self._resolved() + "/")
+
+    def exists(self) -> bool:
+        with self.reading():
+            return bool(self._system.exists(self._java))
+
+    def is_folder(self) -> bool:
+        with self.reading():
+            return bool(self._system.isDirectory(self._java))
+
+    def names(self) -> list[str]:
+        """The names in this folder, sorted; none if it is missing."""
+        if not self.is_folder():
+            return []
+        with self.reading():
+            return sorted(status.getPath().getName() for status in self._system.listStatus(self._java))
+
+    def read_bytes(self) -> bytes:
+        # Through a local file: Py4J would carry the bytes as Base64 text.
+        with self.reading(), tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "copy")
+            self._system.copyToLocalFile(False, self._java, self._hadoop.fs.Path(copy.as_uri()), True)
+            return copy.read_bytes()
+
+    def write_bytes(self, content: bytes, *, overwrite: bool = True) -> None:
+        """Write the file, making its folders. With `overwrite=False` an existing file is an error."""
+        with self.writing(), tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "copy")
+            copy.write_bytes(content)
+            self._system.copyFromLocalFile(False, overwrite, self._hadoop.fs.Path(copy.as_uri()), self._java)
+
+    def make_folder(self) -> None:
+        with self.writing():
+            if not self._system.mkdirs(self._java):
+                raise OSError("the folder could not be made")
+
+    def rename(self, target: "Location") -> None:
+        """Move to `target`, which must not exist. On an object store this is a copy and a delete."""
+        with target.writing():
+            if target.exists() or not self._system.rename(self._java, target._java):
+                raise OSError(f"{self} could not be moved there")
+
+    def delete(self) -> None:
+        """Remove the file or the whole folder, if it exists."""
+        with self.writing():
+            if not self._system.delete(self._java, True) and self.exists():
+                raise OSError("it could not be removed")
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (Py4JJavaError, PySparkException) as error:
+            raise InputError(f"Cannot read {self}: {java_reason(error)}") from error
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (Py4JJavaError, PySparkException, OSError) as error:
+            raise OutputError(f"Cannot write {self}: {java_reason(error)}") from error
+
+    def _resolved(self) -> str:
+        uri = self.uri.rstrip("/")
+        return str(Path(uri.removeprefix("file:")).resolve()).rstrip("/") if uri.startswith("file:") else uri
+
+    @property
+    def _hadoop(self) -> Any:
+        jvm: Any = self.spark._jvm
+        return jvm.org.apache.hadoop
+
+    @property
+    def _java(self) -> Any:
+        return self._hadoop.fs.Path(self.path)
+
+    @property
+    def _system(self) -> Any:
+        system = self._java.getFileSystem(self.spark._jsparkSession.sessionState().newHadoopConf())
+        # The local system's checksum files would clutter a run and break on a hand-edited file.
+        return system.getRawFileSystem() if system.getUri().getScheme() == "file" else system

@@ -1,0 +1,91 @@
+"""The SparkSession of a command. The Python API never comes here: it uses the caller's."""
+
+import locale
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import psutil
+import pyspark
+from pyspark.sql import SparkSession
+
+from clustlib.errors import InputError
+from clustlib.settings.common import SparkSettings
+
+_INSTALL_JAVA = """clustlib needs Java 17 or later, and found none. Install it:
+  Debian, Ubuntu:  sudo apt install openjdk-17-jre-headless
+  Fedora, RHEL:    sudo dnf install java-17-openjdk-headless
+  macOS:           brew install openjdk@17
+If Java is installed, put it on PATH or set JAVA_HOME to its folder."""
+
+_EVERYWHERE = {
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.session.timeZone": "UTC",
+}
+
+
+def start_session(name: str, settings: SparkSettings) -> SparkSession:
+    """Join spark-submit's JVM, or start one that suits this machine."""
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    conf = dict(_EVERYWHERE)
+    if submitted:
+        pyspark.SparkContext._ensure_initialized()
+        given = dict(pyspark.SparkConf().getAll())
+    else:
+        _prepare_launch()
+        given = {}
+        conf |= _launch_conf()
+    master = settings.master or given.get("spark.master", "local[*]")
+    if master == "local" or master.startswith("local["):
+        conf |= _local_conf()
+        # The workers need this environment's packages, whether or not it is activated.
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    conf = {key: value for key, value in conf.items() if key not in given}
+    conf |= dict(pair.split("=", 1) for pair in settings.conf)
+    spark = SparkSession.Builder().appName(f"clustlib {name}").master(master).config(map={**conf}).getOrCreate()
+    if submitted and "spark.log.level" not in given | conf:
+        spark.sparkContext.setLogLevel("OFF")
+    return spark
+
+
+def _prepare_launch() -> None:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which(str(Path(home, "bin", "java")) if home else "java"):
+        raise InputError(_INSTALL_JAVA)
+    # A stray SPARK_HOME would pair this pyspark with another version's jars.
+    os.environ["SPARK_HOME"] = pyspark.__path__[0]
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    # The JVM takes the encoding of file names from the locale.
+    if locale.getencoding().lower() in ("ascii", "us-ascii", "ansi_x3.4-1968"):
+        os.environ["LC_ALL"] = "C.UTF-8"
+
+
+def _launch_conf() -> dict[str, str]:
+    logging = Path(__file__).with_name("log4j2.properties").as_uri()
+    return {
+        "spark.driver.memory": f"{max(1024, _memory_bytes() // 3 >> 20)}m",
+        # The JVM only moves bytes here, so the optimising compiler costs more CPU than it saves.
+        "spark.driver.extraJavaOptions": (
+            f"-XX:TieredStopAtLevel=1 -XX:+UseParallelGC -XX:-UsePerfData -Dlog4j2.configurationFile={logging}"
+        ),
+    }
+
+
+def _local_conf() -> dict[str, str]:
+    return {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.python.unix.domain.socket.enabled": "true",
+        "spark.python.unix.domain.socket.dir": "/tmp",  # a socket's path is limited to about 100 bytes
+        "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+    }
+
+
+def _memory_bytes() -> int:
+    """The machine's memory, or the container's limit where that is lower."""
+    limit = Path("/sys/fs/cgroup/memory.max")
+    text = limit.read_text().strip() if limit.exists() else ""
+    total = psutil.virtual_memory().total
+    return min(total, int(text)) if text.isdigit() else total

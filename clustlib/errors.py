@@ -1,0 +1,41 @@
+"""The errors that users can mend, and how they cross from an executor to the driver."""
+
+import re
+
+_CARRIED = re.compile(r"<clustlib-input-error>(.*?)</clustlib-input-error>", re.DOTALL)
+_URI_PASSWORD = re.compile(r"(?<=://)([^/\s:@]*):[^\s@]*@")
+_SECRET_VALUE = re.compile(
+    r"(?i)([\w.-]*(?:password|passwd|secret|token|credential|signature|[._-]key|\bsig)[\w.-]*=)[^\s&;]+"
+)
+
+
+class InputError(ValueError):
+    """The input or the settings are at fault. The message names the cause and the mend; exit status 2."""
+
+
+class OutputError(OSError):
+    """The result could not be written; exit status 1, with a plain message."""
+
+
+class ExecutorInputError(InputError):
+    """Raise this inside a Spark task: it marks its message so that `input_error_in` finds it again."""
+
+    def __str__(self) -> str:
+        return carried(super().__str__())
+
+
+def carried(message: str) -> str:
+    """The message, marked to survive Spark's wrapping. Also serves SQL's `raise_error`."""
+    return f"<clustlib-input-error>{message}</clustlib-input-error>"
+
+
+def input_error_in(error: BaseException) -> InputError | None:
+    """The user's fault behind a failed Spark job, if there is one."""
+    if found := _CARRIED.findall(str(error)):
+        return InputError(found[-1])
+    return error if isinstance(error, InputError) else None
+
+
+def redact(text: str) -> str:
+    """The text without the passwords that a URI or a `key=value` setting may hold."""
+    return _SECRET_VALUE.sub(r"\1***", _URI_PASSWORD.sub(r"\1:***@", text))

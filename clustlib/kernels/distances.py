@@ -1,0 +1,19 @@
+"""Euclidean distances from dense or sparse rows to a few points."""
+
+import numpy as np
+from scipy import sparse
+
+from clustlib.kernels.arrays import Array, Matrix
+from clustlib.kernels.sparse import squared_lengths
+
+
+def dense(rows: Matrix) -> Array:
+    return rows.toarray() if sparse.issparse(rows) else rows
+
+
+def squared_distances(rows: Matrix, centres: Matrix) -> Array:
+    """A rows × centres matrix, never negative."""
+    squared = dense(rows @ (-2 * centres).T)
+    squared += squared_lengths(rows)[:, None]
+    squared += squared_lengths(centres)
+    return np.maximum(squared, 0, out=squared)

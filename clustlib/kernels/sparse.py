@@ -1,0 +1,70 @@
+"""Row-wise operations on CSR matrices, and on dense ones where the same name serves."""
+
+import numpy as np
+from scipy import sparse
+
+from clustlib.kernels.arrays import Array, Matrix, Sparse
+
+
+def with_values(rows: Sparse, values: Array) -> Sparse:
+    """The same pattern with other values; the index arrays are shared."""
+    return sparse.csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
+
+
+def per_entry(rows: Sparse, per_row: Array) -> Array:
+    """Each row's value, repeated for each of its stored entries."""
+    return np.repeat(per_row, np.diff(rows.indptr))
+
+
+def row_numbers(rows: Sparse) -> Array:
+    return per_entry(rows, np.arange(rows.shape[0], dtype=np.int32))
+
+
+def reduce_rows(rows: Sparse, values: Array, how: np.ufunc = np.add) -> Array:
+    """One value per stored entry, reduced over each row; 0 for an empty row."""
+    filled = np.flatnonzero(np.diff(rows.indptr))
+    reduced = np.zeros(rows.shape[0], values.dtype)
+    reduced[filled] = how.reduceat(values, rows.indptr[filled])
+    return reduced
+
+
+def keep_entries(rows: Sparse, keep: Array) -> Sparse:
+    kept = np.flatnonzero(keep)
+    pointers = np.searchsorted(kept, rows.indptr).astype(rows.indptr.dtype)
+    return sparse.csr_array((rows.data[kept], rows.indices[kept], pointers), shape=rows.shape)
+
+
+def squared_lengths(rows: Matrix) -> Array:
+    if sparse.issparse(rows):
+        return reduce_rows(rows, np.square(rows.data))
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def unit_rows(rows: Matrix) -> Matrix:
+    """Rows at length 1; a zero row stays zero."""
+    lengths = np.sqrt(squared_lengths(rows))
+    lengths[lengths == 0] = 1
+    if sparse.issparse(rows):
+        return with_values(rows, rows.data / per_entry(rows, lengths))
+    return rows / lengths[:, None]
+
+
+def top_per_row(rows: Sparse, count: int) -> Sparse:
+    """The `count` largest entries of each row of a non-negative matrix; ties go to the lower column."""
+    if np.diff(rows.indptr).max(initial=0) <= count:
+        return rows
+    rows = rows.sorted_indices()
+    # A non-negative float's bits sort as the float does, so one integer sort ranks every row.
+    descending = ~rows.data.astype(np.float32).view(np.uint32)
+    order = np.argsort(row_numbers(rows).astype(np.int64) << 32 | descending, kind="stable")
+    keep = np.zeros(rows.nnz, bool)
+    keep[order] = np.arange(rows.nnz) - per_entry(rows, rows.indptr[:-1]) < count
+    return keep_entries(rows, keep)
+
+
+def group_sums(rows: Matrix, groups: Array, count: int, weights: Array | None = None) -> Matrix:
+    """The (weighted) sum of the rows of each group 0..count-1; rows of group -1 are left out."""
+    members = np.flatnonzero(groups >= 0).astype(np.int32)
+    values = np.ones(len(members), rows.dtype) if weights is None else weights[members]
+    where = (groups[members].astype(np.int32), members)
+    return sparse.csr_array((values, where), shape=(count, rows.shape[0])) @ rows

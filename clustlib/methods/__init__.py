@@ -1,0 +1,1 @@
+"""One fit and one model per method: what runs in which pass."""

@@ -1,0 +1,1 @@
+"""The methods as pyspark.ml estimators and models."""

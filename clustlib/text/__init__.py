@@ -1,0 +1,1 @@
+"""From raw text to term counts, vectors, duplicates and keywords."""

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from clustlib.engine.session import start_session
+from clustlib.settings.common import SparkSettings
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def spark():
+    session = start_session("tests", SparkSettings(master="local[2]", conf=("spark.driver.memory=2g",)))
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public labelled corpora, which is not part of the project."""
+    if not DATA.is_dir():
+        pytest.skip("the labelled corpora are not beside this checkout")
+    return DATA
