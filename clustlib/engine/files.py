@@ -67,6 +67,34 @@ class Location:
         with self.reading():
             return sorted(status.getPath().getName() for status in self._system.listStatus(self._java))
 
+    def size(self) -> int:
+        with self.reading():
+            return int(self._system.getFileStatus(self._java).getLen())
+
+    def matching_files(self, *, glob: bool) -> Iterator[tuple[str, int]]:
+        """The URI and size of every file in or below this path, or the paths that it matches as a glob."""
+        with self.reading():
+            system, path = self._system, self._hadoop.fs.Path
+            pending = [system.globStatus(self._java) if glob else system.listStatus(self._java)]
+            while pending:
+                if (statuses := pending.pop()) is None:
+                    continue
+                for uri, size, is_folder in self._describe(statuses):
+                    if is_folder == "true":
+                        pending.append(system.listStatus(path(uri)))
+                    else:
+                        yield uri, int(size)
+
+    def chunks(self, size: int) -> Iterator[bytes]:
+        """The file's bytes, at most `size` at a time."""
+        with self.reading():
+            stream = self._system.open(self._java)
+            try:
+                while chunk := stream.readNBytes(size):
+                    yield bytes(chunk)
+            finally:
+                stream.close()
+
     def read_bytes(self) -> bytes:
         # Through a local file: Py4J would carry the bytes as Base64 text.
         with self.reading(), tempfile.TemporaryDirectory() as folder:
@@ -111,6 +139,17 @@ class Location:
             yield
         except (Py4JJavaError, PySparkException, OSError) as error:
             raise OutputError(f"Cannot write {self}: {java_reason(error)}") from error
+
+    def _describe(self, statuses: Any) -> Iterator[tuple[str, ...]]:
+        """Path, length and kind of each status, as text. A Py4J call for each would take minutes on many."""
+        jvm: Any = self.spark._jvm
+        commons = jvm.org.apache.commons.collections4
+        iterators, getter = commons.IteratorUtils, commons.TransformerUtils.invokerTransformer
+        texts = [
+            iterators.toString(iterators.getIterator(statuses), getter(name), "\0", "", "")
+            for name in ("getPath", "getLen", "isDirectory")
+        ]
+        return zip(*(text.split("\0") for text in texts if text), strict=True)
 
     def _resolved(self) -> str:
         uri = self.uri.rstrip("/")

@@ -18,6 +18,7 @@ class InputSettings(Settings):
         choices=FORMATS,
     )
     encoding: str | None = setting(None, "the input's encoding, such as gb18030; detected if not given")
+    sheet: str | None = setting(None, "the sheet of a workbook; by default the main one and those like it")
     text_column: tuple[str, ...] = setting(
         (), "the column of text; repeat it for title plus body. By default a usual name such as text or 正文"
     )

@@ -1,0 +1,151 @@
+"""CSV and TSV as spreadsheets and scripts write them."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from clustlib.io.header import SAMPLE_ROWS, extent, find_header, title_note
+from clustlib.io.parsing import MAX_ROW_CHARACTERS, Broken, Parser, Piece, Row
+
+_DELIMITERS = (",", "\t", ";", "|", "，")
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)  # Excel's hint, on the first line
+_LOOKAHEAD_LINES = 5_000
+_UNCLOSED = (
+    "a quote opens here and is not closed where the cell ends (a quote inside a cell is written twice)"
+)
+
+
+class _Record(NamedTuple):
+    line: int
+    lines: list[str]
+    cells: list[str] | None  # None where the quotes are wrong
+
+
+def _records(
+    lines: Iterable[str], dialect: dict[str, Any], tail: list[str] | None = None
+) -> Iterator[_Record]:
+    """The records that are not blank. After bad quoting, reading resumes on the record's second line.
+
+    A record that is still open after the last line goes to `tail`, if one is given.
+    """
+    csv.field_size_limit(MAX_ROW_CHARACTERS)
+    source = iter(lines)
+    again: deque[str] = deque()
+    taken: list[str] = []
+    exhausted = False
+
+    def feed() -> Iterator[str]:
+        nonlocal exhausted
+        while (line := again.popleft() if again else next(source, None)) is not None:
+            taken.append(line)
+            yield line + "\n"
+        exhausted = True
+
+    number = 1
+    while True:
+        try:
+            for cells in csv.reader(feed(), strict=True, **dialect):
+                if extent(cells):
+                    yield _Record(number, taken, cells)
+                number += len(taken)
+                taken = []
+            return
+        except csv.Error:
+            if exhausted and tail is not None:
+                tail.extend(taken)
+                return
+        # Most tab-separated files are written without quoting, so a quote there may be plain text.
+        yield _Record(number, taken[:1], taken[0].split("\t") if dialect["delimiter"] == "\t" else None)
+        again.extendleft(reversed(taken[1:]))
+        number, taken, exhausted = number + 1, [], False
+
+
+class Delimited(Parser):
+    """One way to read a file, with a score for how well it fits the file's first lines."""
+
+    def __init__(self, lines: list[str], dialect: dict[str, Any], familiar_names: Collection[str]) -> None:
+        self.dialect = dialect
+        hinted = bool(lines and _SEPARATOR_LINE.fullmatch(lines[0]))
+        sample = list(islice(_records(["", *lines[1:]] if hinted else lines, dialect, []), SAMPLE_ROWS))
+        readable = [record for record in sample if record.cells is not None]
+        rows = [record.cells or [] for record in readable]
+        self.header = find_header(rows, familiar_names)
+        self.names = self.header.names
+        self.notes = title_note(self.header, rows)
+        self.first_line = readable[self.header.titles].line if readable else 1
+        body = [record for record in sample if record.line >= self.first_line]
+        fitting = sum(record.cells is not None and self._fits(record.cells) for record in body)
+        share = fitting / max(1, len(body))
+        self.score = (self.header.familiar, len(self.names) > 1 and share >= 0.5, share, len(self.names))
+
+    def rows(self, piece: Piece) -> Iterator[Row]:
+        lines = piece.lines()
+        if piece.starts_file:
+            piece.notes += self.notes
+            passed = len(list(islice(lines, self.first_line - 1)))
+        else:
+            ahead = list(islice(lines, _LOOKAHEAD_LINES))
+            passed = 0 if piece.starts_row else self._lines_of_open_record(ahead)
+            piece.head, lines = ahead[:passed], chain(ahead[passed:], lines)
+        for record in _records(lines, self.dialect, None if piece.ends_file else piece.tail):
+            # This drops the header, also where files were joined with `cat`.
+            if record.cells != self.header.cells:
+                yield self._row(record, passed + record.line, piece)
+
+    def _row(self, record: _Record, line: int, piece: Piece) -> Row:
+        if fault := piece.fault_in("".join(record.lines)):
+            return Broken(line, fault)
+        if record.cells is None:
+            return Broken(line, _UNCLOSED)
+        if not self._fits(record.cells):
+            return Broken(
+                line,
+                f"it has {len(record.cells)} cell(s) where the header has {len(self.names)}"
+                f" (a cell that holds {self.dialect['delimiter']!r} or a line break must be in quotes)",
+            )
+        return [cell or None for cell in record.cells[: len(self.names)]]
+
+    def _fits(self, cells: list[str]) -> bool:
+        width = len(self.names)
+        return len(cells) == width or (extent(self.header.cells) <= len(cells) and extent(cells) <= width)
+
+    def _lines_of_open_record(self, lines: list[str]) -> int:
+        """A guess at how many of these lines end a record that began before them.
+
+        The quotes up to the first closing quote are odd in number if the lines start inside a cell.
+        The caller checks the guess against the previous piece's tail.
+        """
+        delimiter = re.escape(self.dialect["delimiter"])
+        closing = re.compile(f'[^"{delimiter}]"(?:"")*(?:{delimiter}|$)')
+        quotes = 0
+        for line in lines:
+            if '"' in line and (found := closing.search(line)):
+                quotes += line.count('"', 0, found.end())
+                break
+            quotes += line.count('"')
+        else:
+            return 0
+        inside, count = quotes % 2, 0
+        while inside and count < len(lines):
+            inside ^= lines[count].count('"') % 2
+            count += 1
+        return count
+
+
+def delimited_parser(lines: list[str], familiar_names: Collection[str], *, tabs: bool = False) -> Delimited:
+    """The reading that fits a file's first lines best; among equals, the most usual."""
+    hint = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
+    delimiters = [hint[1]] if hint else sorted(_DELIMITERS, key=lambda mark: tabs and mark != "\t")
+    text = "\n".join(lines)
+    dialects: list[dict[str, Any]] = []
+    for delimiter in delimiters:
+        dialects.append({"delimiter": delimiter})
+        if '\\"' in text:  # Spark and MySQL write a quote this way
+            dialects.append({"delimiter": delimiter, "escapechar": "\\"})
+    best = max((Delimited(lines, dialect, familiar_names) for dialect in dialects), key=lambda one: one.score)
+    if best.header.cells[1:] and all(cell.startswith(" ") for cell in best.header.cells[1:]):
+        return Delimited(lines, best.dialect | {"skipinitialspace": True}, familiar_names)
+    return best

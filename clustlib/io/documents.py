@@ -1,0 +1,98 @@
+"""A folder tree with a document a file."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial, reduce
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from clustlib.errors import ExecutorInputError, InputError
+from clustlib.io.gunzip import BrokenGzip, gunzipped
+from clustlib.io.listing import Listing, literal_glob, path_of
+from clustlib.io.parsing import Piece
+from clustlib.io.rows import BROKEN, PLACE, SKIP_HINT, Rows
+from clustlib.settings.common import InputSettings
+
+DRIVER_FILES = 100  # below this, starting tasks costs more than the reading
+MAX_DOCUMENT_BYTES = 100 << 20
+_FILES_PER_TASK = 20_000
+_BYTES_PER_TASK = 128 << 20
+_COLUMNS = ["id", "text", "folder"]
+_SCHEMA = pa.schema([*((name, pa.string()) for name in _COLUMNS), (BROKEN, pa.bool_())])
+
+
+def read_documents(spark: SparkSession, listing: Listing, settings: InputSettings) -> Rows:
+    largest = max(listing.files, key=lambda file: file.size)
+    if largest.size > MAX_DOCUMENT_BYTES:
+        raise InputError(
+            f"{listing.shown(largest)} is over {MAX_DOCUMENT_BYTES >> 20} MB, the limit for one document."
+            " If it holds a document a line, give --format text."
+        )
+    size = sum(file.size for file in listing.files)
+    few = len(listing.files) <= DRIVER_FILES and size <= MAX_DOCUMENT_BYTES // 4
+    here = [file for file in listing.files if few or file.hidden_from_spark]
+    frames, cached = [], []
+    if len(here) < len(listing.files):
+        tasks = max(len(listing.files) // _FILES_PER_TASK, size // _BYTES_PER_TASK, _cores(spark))
+        task = partial(_decode_task, root=str(listing.root), settings=settings)
+        contents = _contents(spark, listing, settings).coalesce(tasks)
+        cached = [contents.mapInArrow(task, from_arrow_schema(_SCHEMA)).persist()]
+    if here:
+        contents = ((file.name, listing.stored_bytes(file) if file.size else b"") for file in here)
+        batch = _documents(contents, str(listing.root), settings, InputError)
+        frames = [spark.createDataFrame(pa.Table.from_batches([batch]))]
+    frame = reduce(DataFrame.union, cached + frames).withColumn(PLACE, F.col("id"))
+    return Rows(frame, list(_COLUMNS), True, cached=cached)
+
+
+def _cores(spark: SparkSession) -> int:
+    return spark.sparkContext.defaultParallelism
+
+
+def _contents(spark: SparkSession, listing: Listing, settings: InputSettings) -> DataFrame:
+    """The name and bytes of each listed file that Spark can see. Spark lists a folder far faster than paths."""
+    pattern = literal_glob(listing.root.uri) if str(listing.root) == settings.input else settings.input
+    files = spark.read.load(pattern, format="binaryFile", recursiveFileLookup=True)
+    start = len(path_of(listing.root.uri).rstrip("/")) + 2
+    name = F.substr(F.regexp_replace("path", r"^[\w+.-]+:(//[^/]*)?", ""), F.lit(start))
+    names = pa.table({"name": [file.name for file in listing.files if not file.hidden_from_spark]})
+    return files.select(name.alias("name"), "content").join(
+        F.broadcast(spark.createDataFrame(names)), "name", "semi"
+    )
+
+
+def _decode_task(
+    batches: Iterable[pa.RecordBatch], root: str, settings: InputSettings
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        contents = ((name.as_py(), content.as_py()) for name, content in zip(*batch.columns, strict=True))
+        yield _documents(contents, root, settings, ExecutorInputError)
+
+
+def _documents(
+    contents: Iterable[tuple[str, bytes]], root: str, settings: InputSettings, error: type[InputError]
+) -> pa.RecordBatch:
+    rows = []
+    for name, content in contents:
+        try:
+            piece = Piece(
+                [b"".join(gunzipped([content])) if name.lower().endswith(".gz") else content],
+                settings.encoding,
+            )
+            text = "".join(piece.texts())
+            fault = piece.fault_in(text)
+        except BrokenGzip as broken:
+            fault = str(broken)
+        if fault and settings.on_malformed == "fail":
+            raise error(f"Cannot read {root.rstrip('/')}/{name}: {fault}.\n{SKIP_HINT}")
+        rows.append(
+            {
+                "id": name,
+                "text": None if fault else text,
+                "folder": name.rpartition("/")[0],
+                BROKEN: bool(fault),
+            }
+        )
+    return pa.RecordBatch.from_pylist(rows, _SCHEMA)
