@@ -1,7 +1,7 @@
 """Paths on any Hadoop file system, from the driver. Nothing else in clustlib opens a user's path."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,12 +74,12 @@ class Location:
     def matching_files(self, *, glob: bool) -> Iterator[tuple[str, int]]:
         """The URI and size of every file in or below this path, or the paths that it matches as a glob."""
         with self.reading():
-            system, path = self._system, self._hadoop.fs.Path
+            system, path, describe = self._system, self._hadoop.fs.Path, self._describer()
             pending = [system.globStatus(self._java) if glob else system.listStatus(self._java)]
             while pending:
                 if (statuses := pending.pop()) is None:
                     continue
-                for uri, size, is_folder in self._describe(statuses):
+                for uri, size, is_folder in describe(statuses):
                     if is_folder == "true":
                         pending.append(system.listStatus(path(uri)))
                     else:
@@ -140,16 +140,22 @@ class Location:
         except (Py4JJavaError, PySparkException, OSError) as error:
             raise OutputError(f"Cannot write {self}: {java_reason(error)}") from error
 
-    def _describe(self, statuses: Any) -> Iterator[tuple[str, ...]]:
-        """Path, length and kind of each status, as text. A Py4J call for each would take minutes on many."""
+    def _describer(self) -> Callable[[Any], Iterator[tuple[str, ...]]]:
+        """Gives each status's path, length and kind as text: a Py4J call for each would take minutes."""
         jvm: Any = self.spark._jvm
         commons = jvm.org.apache.commons.collections4
-        iterators, getter = commons.IteratorUtils, commons.TransformerUtils.invokerTransformer
-        texts = [
-            iterators.toString(iterators.getIterator(statuses), getter(name), "\0", "", "")
+        join, iterate = commons.IteratorUtils.toString, commons.IteratorUtils.getIterator
+        steps = commons.TransformerUtils
+        getters = [
+            steps.chainedTransformer([steps.invokerTransformer(name), steps.stringValueTransformer()])
             for name in ("getPath", "getLen", "isDirectory")
         ]
-        return zip(*(text.split("\0") for text in texts if text), strict=True)
+
+        def describe(statuses: Any) -> Iterator[tuple[str, ...]]:
+            texts = [join(iterate(statuses), getter, "\0", "", "") for getter in getters]
+            return zip(*(text.split("\0") for text in texts if text), strict=True)
+
+        return describe
 
     def _resolved(self) -> str:
         uri = self.uri.rstrip("/")

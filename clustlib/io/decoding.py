@@ -2,20 +2,35 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterable, Iterator
 
 from clustlib.errors import InputError
 
 # Stands for bytes that the encoding lacks. No valid bytes decode to a lone surrogate.
 UNDECODABLE = "\udcff"
-codecs.register_error("clustlib-mark", lambda error: (UNDECODABLE, error.end))  # type: ignore[attr-defined]
-
 _DETECTED = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("gb18030", "big5", "cp1252"),
 )
 # Files labelled with the narrow name are, in practice, written in the wide one.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "iso8859-1": "cp1252"}
+_WINDOWS_EUROS = {"gb18030": b"\x80", "big5hkscs": b"\xa3\xe1"}
+_SAMPLE_BYTES = 16_384
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+# cp1252 accepts nearly any bytes, but no Western text has six varied non-ASCII characters in a row.
+_NOT_WESTERN = re.compile(r"(?:([^\x00-\x7f])(?!\1|.\1)){6,}")
+
+
+def _mark(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    euro = _WINDOWS_EUROS.get(error.encoding)
+    if euro and error.object.startswith(euro, error.start):
+        return "€", error.start + len(euro)
+    return UNDECODABLE, error.end
+
+
+codecs.register_error("clustlib-mark", _mark)
 
 
 def codec_name(encoding: str) -> str:
@@ -33,12 +48,11 @@ def codec_name(encoding: str) -> str:
 def detect_encoding(data: bytes) -> str:
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_DETECTED, compat_names=False)
+    # The evidence starts at the first byte that is not ASCII; the rounding keeps UTF-16 aligned.
+    first = _NOT_ASCII.search(data)
+    sample = data[max(0, first.start() - 256) // 4 * 4 if first else 0 :]
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_DETECTED, compat_names=False)
     return codec_name(found["encoding"] or "utf-8")
-
-
-def undecodable(encoding: str) -> str:
-    return f"it has bytes that are not {encoding} text (--encoding names another encoding)"
 
 
 def decode_text(data: bytes, encoding: str | None = None) -> str:
@@ -47,7 +61,7 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
     text = "".join(decoder.texts([data]))
     if (position := text.find(UNDECODABLE)) >= 0:
         line = text.count("\n", 0, position) + 1
-        raise InputError(f"Line {line:,}: {undecodable(decoder.encoding)}.")
+        raise InputError(f"Cannot read line {line:,}: {decoder.fault}.")
     return text
 
 
@@ -56,6 +70,13 @@ class Decoder:
 
     def __init__(self, encoding: str | None) -> None:
         self.encoding = codec_name(encoding) if encoding else "ascii"
+
+    @property
+    def fault(self) -> str:
+        """What is wrong with a line that has the mark."""
+        if self.encoding == "cp1252":
+            return "its encoding is unclear; name it with --encoding, such as gb18030 or utf-8"
+        return f"it has bytes that are not {self.encoding} text (--encoding names another encoding)"
 
     def texts(self, chunks: Iterable[bytes]) -> Iterator[str]:
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
@@ -70,6 +91,8 @@ class Decoder:
                 text = line_ends.decode(decoder.decode(chunk))
             except UnicodeError:  # "utf-16" without a byte-order mark
                 text = UNDECODABLE
+            if self.encoding == "cp1252":
+                text = _NOT_WESTERN.sub(UNDECODABLE, text)
             yield text.removeprefix("\ufeff") if at_start else text
         # Spark ends a file's last line with one more byte, which is half a character in UTF-16.
         cut_short = decoder is not None and decoder.getstate()[0] not in (b"", b"\n")

@@ -52,7 +52,7 @@ def _cores(spark: SparkSession) -> int:
 
 
 def _contents(spark: SparkSession, listing: Listing, settings: InputSettings) -> DataFrame:
-    """The name and bytes of each listed file that Spark can see. Spark lists a folder far faster than paths."""
+    """The name and bytes of each listed file that Spark can see. It lists a folder far faster than paths."""
     pattern = literal_glob(listing.root.uri) if str(listing.root) == settings.input else settings.input
     files = spark.read.load(pattern, format="binaryFile", recursiveFileLookup=True)
     start = len(path_of(listing.root.uri).rstrip("/")) + 2

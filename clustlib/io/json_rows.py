@@ -126,7 +126,7 @@ class JsonValues(_JsonParser):
 
 
 def _extended(text: str, texts: Iterator[str]) -> tuple[str, bool]:
-    """The text at over twice its length, so that a long value is retried few times; and whether more follows."""
+    """The text at twice its length, so that a long value is retried rarely; and whether more follows."""
     parts, size = [text], 0
     for part in texts:
         parts.append(part)

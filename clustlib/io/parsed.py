@@ -139,7 +139,7 @@ class _Reader:
         )
 
     def _join(self, reports: list[Report], outcome: _Outcome) -> bool:
-        """Number one file's pieces and parse the rows between them. False if a piece began in the wrong place."""
+        """Number a file's pieces and parse the rows between them. False if a piece guessed a wrong start."""
         plan = self.plans[reports[0].file]
         rows = lines = 0
         tail: list[str] = []

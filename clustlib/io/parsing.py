@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from clustlib.io.decoding import UNDECODABLE, Decoder, undecodable
+from clustlib.io.decoding import UNDECODABLE, Decoder
 
 MAX_ROW_CHARACTERS = 50_000_000
 MAX_COLUMNS = 10_000
@@ -60,7 +60,7 @@ class Piece:
     def fault_in(self, text: str) -> str | None:
         """Why this text cannot be a row of any format."""
         if UNDECODABLE in text:
-            return undecodable(self.decoder.encoding)
+            return self.decoder.fault
         if len(text) > MAX_ROW_CHARACTERS:
             return f"it is longer than the limit of {MAX_ROW_CHARACTERS:,} characters"
         return None

@@ -42,7 +42,7 @@ class Source:
         if found := usual_text_columns(self.columns):
             return found
         raise InputError(
-            "No column has a usual name for text, such as text, content or 正文. Name it with --text-column.\n"
+            "No column has a usual name for text, such as text, content or 正文. Give --text-column.\n"
             + listed(self.columns)
         )
 

@@ -54,7 +54,8 @@ def open_table(spark: SparkSession, name: str) -> DataFrame:
             if error.getCondition() != "TABLE_OR_VIEW_NOT_FOUND":
                 raise
     raise InputError(
-        f"The catalog has no table {name}. For a Hive metastore, give --conf spark.sql.catalogImplementation=hive."
+        f"The catalog has no table {name}."
+        " For a Hive metastore, give --conf spark.sql.catalogImplementation=hive."
     )
 
 

@@ -35,7 +35,8 @@ def selected(rows: Rows, where: str) -> DataFrame:
         return frame
     except (Py4JJavaError, PySparkException) as error:
         reason = re.sub(r"^\[[\w.]+\] | SQLSTATE.*", "", str(error).strip().partition("\n")[0])
-        message = f"--where {where!r} cannot be applied: {reason}\nText goes in single quotes. {listed(rows.columns)}"
+        hint = f"Text goes in single quotes. {listed(rows.columns)}"
+        message = f"--where {where!r} cannot be applied: {reason}\n{hint}"
         raise input_error_in(error) or InputError(message) from error
 
 
