@@ -1,0 +1,169 @@
+"""Which columns of a table are numbers, which are categories, and which are left out and why."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clustlib.errors import InputError
+from clustlib.kernels.arrays import Array
+from clustlib.methods.anomalies import cells
+from clustlib.settings.anomalies import AnomalySettings
+
+_MOSTLY = 0.8  # of a column's filled cells, to take the rest for faults
+_ID_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|uid)$)|[a-z](?:Id|ID)$|[^\x00-\x7f](?i:id)$|[编单序账帐卡工学水证机]号$"
+)
+_SERIAL_NAME = re.compile(r"(?i)^unnamed|^_c0$|(?:^|[\W_])(?:index|idx|no|nr|number|seq|row|key)\.?$|^#?$")
+_TIME_NAME = re.compile(
+    r"(?i)time|date|epoch|(?:^|[\W_])(?:ts|dt|ds|at|day|month|created|updated)$|时间|日期|年月"
+)
+_LABEL_NAME = re.compile(r"(?i)^(?:labels?|is_anomaly|标签)$")
+_TIME_TEXT = (
+    r"(?i)^(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?(?:\D|$)|\d{4}[-/年]\d\d?月?$|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})(?:\s|$)"
+    r"|\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?$|\d\d?月\d\d?日"
+    r"|(?:[a-z]{3,9},? )?\[?(?:\d\d?[ /-])?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[ /-]+\d)"
+)
+_PACKED_DATE = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:\d{4}|\d{6})?)?$"
+
+
+@dataclass
+class Choice:
+    numeric: dict[str, str] = field(default_factory=dict)  # each with its decimal mark
+    categorical: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # each with the reason
+
+    def lines(self) -> list[str]:
+        marked = [name + " (decimal comma)" * (mark == "comma") for name, mark in self.numeric.items()]
+        left_out = [f"{name} ({why})" for name, why in self.left_out.items()]
+        groups = {"Numeric columns": marked, "Categorical columns": self.categorical, "Left out": left_out}
+        return [f"{title}: {_listed(names)}" for title, names in groups.items() if names]
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:40]) + (f" and {len(names) - 40} more" if len(names) > 40 else "")
+
+
+def choose_columns(sample: pa.Table, rows: int, settings: AnomalySettings) -> Choice:
+    """Type each column of a sample of a table that has `rows` rows in all."""
+    tidied = {
+        name: cells.tidy(sample[name].combine_chunks()).drop_null()
+        for name in sample.column_names
+        if cells.is_text(sample[name].type) and name not in settings.categorical_columns
+    }
+    evidence = {name: _decimal_evidence(name, texts) for name, texts in tidied.items()}
+    shown = {mark for mark in evidence.values() if mark}
+    choice = Choice()
+    for name in sample.column_names:
+        decimal = "point"
+        if name in tidied:
+            given = settings.decimal if settings.decimal != "auto" else None
+            decimal = evidence[name] or given or _decimal_by_context(name, tidied[name], shown)
+        kind = _kind(name, sample[name], decimal, rows, settings)
+        if kind == "numeric":
+            choice.numeric[name] = decimal
+        elif kind == "categorical":
+            choice.categorical.append(name)
+        elif name in (*settings.columns, *settings.categorical_columns):
+            raise InputError(
+                f"The column {name!r} can't be scored as a number ({kind}). Drop it from --columns, or give "
+                "it as --categorical-columns to score its values by rarity, or as --text-column if it is text."
+            )
+        else:
+            choice.left_out[name] = kind
+    return choice
+
+
+def _decimal_evidence(name: str, texts: pa.Array) -> str | None:
+    """The decimal mark that the column's own cells prove, if any do."""
+    point, comma = cells.reads_as_number(texts, "point"), cells.reads_as_number(texts, "comma")
+    only_point, only_comma = point & ~comma, comma & ~point
+    if not (point ^ comma).any() or (point | comma).mean() < _MOSTLY:
+        return None
+    if min(only_point.sum(), only_comma.sum()) > 0.05 * len(texts):
+        raise InputError(
+            f"The column {name!r} mixes decimal points ({texts[only_point.argmax()].as_py()}) with decimal "
+            f"commas ({texts[only_comma.argmax()].as_py()}). Retype it one way, or add it to --exclude-columns."
+        )
+    return "point" if only_point.sum() >= only_comma.sum() else "comma"
+
+
+def _decimal_by_context(name: str, texts: pa.Array, shown: set[str]) -> str:
+    """For a column whose every separator is followed by three digits, as in 1.234."""
+    if len(shown) == 1:
+        return next(iter(shown))
+    pointed, bare = cells.matches(texts, r"^-?\d{1,3}\.\d{3}$"), cells.matches(texts, r"^-?[1-9]\d\d$")
+    # Without bare hundreds beside them, the two readings differ by a factor that scaling removes.
+    if pointed.any() and bare.any() and (pointed | bare).mean() >= _MOSTLY:
+        raise InputError(
+            f"In the column {name!r}, the point of {texts[pointed.argmax()].as_py()} could mark decimals or "
+            "thousands. Give --decimal point for decimals, or --decimal comma for thousands."
+        )
+    return "point"
+
+
+def _kind(name: str, column: pa.ChunkedArray, decimal: str, rows: int, settings: AnomalySettings) -> str:
+    """`numeric`, `categorical`, or else why the column is left out."""
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        return "not plain values"
+    if name in settings.categorical_columns:
+        return "categorical"
+    asked = name in settings.columns
+    if _LABEL_NAME.match(name) and not asked:
+        return "labels"
+    values, places = cells.read_categories(column)
+    texts = values.take(places)
+    texts = texts.filter(cells.tidy(values).is_valid().take(places))
+    if pa.types.is_temporal(column.type) or (
+        len(texts) and cells.matches(texts, _TIME_TEXT).mean() >= _MOSTLY
+    ):
+        return "times"
+    distinct = pc.count_distinct(texts).as_py()
+    # Constant in the sample only, perhaps: counting all rows will tell, and will show up the exceptions.
+    if distinct <= 1 or pa.types.is_boolean(column.type):
+        return "categorical"
+    numbers, unreadable = cells.read_numbers(column, decimal)
+    as_category = (
+        "ids or free text" if distinct > max(len(texts) / 2, 20) or distinct == len(texts) else "categorical"
+    )
+    if unreadable.sum() > (1 - _MOSTLY) * len(texts):
+        mixed = as_category != "categorical" and unreadable.sum() < 0.7 * len(texts)
+        return (
+            f"numbers mixed with text such as {column[unreadable.argmax()].as_py()[:30]!r}"
+            if mixed
+            else as_category
+        )
+    numbers = numbers[np.isfinite(numbers)]
+    if not len(numbers) or numbers.min() == numbers.max():
+        return "categorical"
+    if asked:
+        return "numeric"
+    if _TIME_NAME.search(name) and _are_instants(numbers, texts):
+        return "times"
+    if _are_codes(name, numbers, texts, rows):
+        return "categorical" if as_category == "categorical" else "ids"
+    return "numeric"
+
+
+def _are_instants(numbers: Array, texts: pa.Array) -> bool:
+    """Epoch seconds to nanoseconds of the years 2001 to 2065, or dates such as 20240305."""
+    seconds = np.maximum(numbers, 1)
+    seconds /= 1000.0 ** np.clip(np.floor(np.log10(seconds) / 3) - 3, 0, 3)
+    return bool(
+        max(((seconds >= 1e9) & (seconds < 3e9)).mean(), cells.matches(texts, _PACKED_DATE).mean()) >= _MOSTLY
+    )
+
+
+def _are_codes(name: str, numbers: Array, texts: pa.Array, rows: int) -> bool:
+    """Whether the numbers name things rather than measure them."""
+    if (numbers != np.floor(numbers)).any():
+        return False
+    if _ID_NAME.search(name) or cells.matches(texts, r"^0\d+$").mean() > 0.05:
+        return True
+    if cells.matches(texts, r"^\d{15,}$|^1[3-9]\d{9}$").all():  # card, order and mobile numbers
+        return True
+    distinct = len(np.unique(numbers))
+    counts_rows = distinct == len(numbers) and 0.8 * rows <= np.ptp(numbers) + 1 <= 1.2 * rows
+    return bool(counts_rows or (_SERIAL_NAME.search(name) and distinct >= 0.9 * len(numbers)))
