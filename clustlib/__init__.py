@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.1.0"
+
 # Resolved on first use: executors import this package and must not pay for pyspark.ml.
 _MODULES = {
     "AnomalyDetector": "clustlib.ml.anomalies",

@@ -1,12 +1,15 @@
+from collections import namedtuple
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from clustlib.cli.main import main
 from clustlib.engine.session import start_session
 from clustlib.settings.common import SparkSettings
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+Outcome = namedtuple("Outcome", "status out err")
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -25,3 +28,15 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the labelled corpora are not beside this checkout")
     return DATA
+
+
+@pytest.fixture
+def cli(spark, capsys):
+    """Runs `clustlib ARGUMENTS` in this process, on the shared session."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return run

@@ -4,10 +4,13 @@ import locale
 import os
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import psutil
 import pyspark
+from pyspark.errors import PySparkRuntimeError
+from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from clustlib.errors import InputError
@@ -33,7 +36,6 @@ def start_session(name: str, settings: SparkSettings) -> SparkSession:
         pyspark.SparkContext._ensure_initialized()
         given = dict(pyspark.SparkConf().getAll())
     else:
-        _prepare_launch()
         given = {}
         conf |= _launch_conf()
     master = settings.master or given.get("spark.master", "local[*]")
@@ -43,13 +45,16 @@ def start_session(name: str, settings: SparkSettings) -> SparkSession:
         os.environ["PYSPARK_PYTHON"] = sys.executable
     conf = {key: value for key, value in conf.items() if key not in given}
     conf |= dict(pair.split("=", 1) for pair in settings.conf)
-    spark = SparkSession.Builder().appName(f"clustlib {name}").master(master).config(map={**conf}).getOrCreate()
+    conf |= {"spark.master": master, "spark.app.name": f"clustlib {name}"}
+    if pyspark.SparkContext._gateway is None:
+        _launch_jvm(conf)
+    spark = SparkSession.Builder().config(map={**conf}).getOrCreate()
     if submitted and "spark.log.level" not in given | conf:
         spark.sparkContext.setLogLevel("OFF")
     return spark
 
 
-def _prepare_launch() -> None:
+def _launch_jvm(conf: dict[str, str]) -> None:
     home = os.environ.get("JAVA_HOME")
     if not shutil.which(str(Path(home, "bin", "java")) if home else "java"):
         raise InputError(_INSTALL_JAVA)
@@ -59,6 +64,20 @@ def _prepare_launch() -> None:
     # The JVM takes the encoding of file names from the locale.
     if locale.getencoding().lower() in ("ascii", "us-ascii", "ansi_x3.4-1968"):
         os.environ["LC_ALL"] = "C.UTF-8"
+    # The JVM's banners and its workers' last words are noise, unless it fails to start or a log is asked for.
+    with tempfile.TemporaryFile() as noise:
+        try:
+            gateway = launch_gateway(
+                pyspark.SparkConf().setAll(list(conf.items())),
+                {} if "spark.log.level" in conf else {"stderr": noise},
+            )
+        except PySparkRuntimeError:
+            noise.seek(0)
+            said = "\n".join(noise.read().decode(errors="replace").strip().splitlines()[:4])
+            raise InputError(
+                f"Spark did not start. It needs Java 17 or later, and a valid --master and --conf. Java said:\n{said}"
+            ) from None
+    pyspark.SparkContext._ensure_initialized(gateway=gateway)
 
 
 def _launch_conf() -> dict[str, str]:
@@ -89,3 +108,10 @@ def _memory_bytes() -> int:
     text = limit.read_text().strip() if limit.exists() else ""
     total = psutil.virtual_memory().total
     return min(total, int(text)) if text.isdigit() else total
+
+
+def task_counts(spark: SparkSession) -> tuple[int, int]:
+    """Finished and all tasks of the stages now running."""
+    tracker = spark.sparkContext.statusTracker()
+    stages = [info for id_ in tracker.getActiveStageIds() if (info := tracker.getStageInfo(id_))]
+    return sum(info.numCompletedTasks for info in stages), sum(info.numTasks for info in stages)

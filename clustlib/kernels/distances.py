@@ -17,3 +17,7 @@ def squared_distances(rows: Matrix, centres: Matrix) -> Array:
     squared += squared_lengths(rows)[:, None]
     squared += squared_lengths(centres)
     return np.maximum(squared, 0, out=squared)
+
+
+def nearest_centres(rows: Matrix, centres: Array) -> Array:
+    return squared_distances(rows, centres.astype(rows.dtype)).argmin(axis=1)

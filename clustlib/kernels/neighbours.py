@@ -1,9 +1,10 @@
-"""Nearest neighbours by sparse cosine."""
+"""Nearest neighbours by cosine."""
 
+import numpy as np
 from scipy import sparse
 from sparse_dot_topn import sp_matmul_topn
 
-from clustlib.kernels.arrays import Sparse
+from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.sparse import keep_entries, row_numbers, top_per_row
 
 
@@ -17,3 +18,17 @@ def nearest(rows: Sparse, k: int, threshold: float = 0.0, threads: int = 1) -> S
     """For each unit row, the cosines of its `k` nearest other rows."""
     matches = best_matches(rows, rows, k + 1, threshold, threads)
     return top_per_row(keep_entries(matches, matches.indices != row_numbers(matches)), k)
+
+
+def nearest_dense(points: Array, k: int) -> Sparse:
+    """The same for dense unit rows; the values are 1 + cosine, so that none is negative."""
+    count = len(points)
+    k = min(k, count - 1)
+    places, values = np.zeros((count, k), np.int32), np.zeros((count, k), np.float32)
+    for start in range(0, count if k else 0, 512):
+        rows = slice(start, start + 512)
+        cosines = points[rows] @ points.T
+        np.fill_diagonal(cosines[:, start:], -np.inf)
+        places[rows] = np.argpartition(cosines, -k, axis=1)[:, -k:]
+        values[rows] = np.maximum(1 + np.take_along_axis(cosines, places[rows], axis=1), 0)
+    return sparse.csr_array((values.ravel(), places.ravel(), k * np.arange(count + 1)), shape=(count, count))

@@ -1,0 +1,76 @@
+"""Near copies by bottom-k sketches and locality-sensitive hashing.
+
+A document's sketch is the smallest few hashes of its tokens. Two sketches estimate the Jaccard similarity
+of their token sets, exactly for short texts. MinHashes of a sketch bring likely copies side by side.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from clustlib.kernels.arrays import Array, Sparse
+from clustlib.kernels.hashing import mix
+from clustlib.kernels.sparse import row_numbers
+
+SKETCH_SIZE = 32
+BANDS = 8
+NEAR_COPY = 0.7  # a twentieth of the words changed leaves about 0.85
+_BAND_ROWS = 4
+_EMPTY = 0xFFFF
+
+
+def sketch_rows(counts: Sparse, term_hashes: Array) -> Array:
+    """Rows × SKETCH_SIZE ascending 16-bit codes, padded where a document has few tokens."""
+    # A 16-bit float keeps the order of the hashes, and is finest among the small ones that sketches hold.
+    bits = ((term_hashes >> np.uint64(33)) | np.uint64(1)).astype(np.float32).view(np.int32)
+    codes = (bits >> 12) - (127 << 11)
+    pairs = np.sort(row_numbers(counts).astype(np.int64) << 16 | codes.take(counts.indices))
+    places = counts.indptr[:-1, None] + np.arange(SKETCH_SIZE)
+    held = places < counts.indptr[1:, None]
+    sketches = np.full(places.shape, _EMPTY, np.uint16)
+    sketches[held] = pairs[places[held]] & 0xFFFF
+    return sketches
+
+
+def band_keys(sketches: Array) -> Array:
+    """BANDS × rows keys; near copies share at least one with high probability."""
+    # Padding repeats the first code, which changes no minimum.
+    codes = np.where(sketches == _EMPTY, sketches[:, :1], sketches).T
+    spread = mix(np.arange(0x10000)).astype(np.uint32).take(np.ascontiguousarray(codes))
+    keys = np.zeros((BANDS, len(sketches)), np.uint64)
+    for number, factor in enumerate(mix(np.arange(BANDS * _BAND_ROWS), 1).astype(np.uint32) | 1):
+        keys[number % BANDS] = mix(keys[number % BANDS] + (spread * factor).min(axis=0), number)
+    return keys
+
+
+def similarity(left: Array, right: Array) -> Array:
+    """Estimated Jaccard similarity, row by row: the shared part of the smallest codes of the union."""
+    merged = np.sort(np.hstack([left, right]).astype(np.int32), axis=1)
+    repeat = np.diff(merged, axis=1, prepend=-1) == 0
+    counted = (merged != _EMPTY) & (np.cumsum(~repeat, axis=1, dtype=np.int8) <= SKETCH_SIZE)
+    return np.minimum(1, (counted & repeat).sum(axis=1) / np.maximum(1, (counted & ~repeat).sum(axis=1)))
+
+
+def near_pairs(keys: Array, hashes: Array, sketches: Array) -> Array:
+    """Pairs of hashes, as rows, of near copies among the documents that share a key.
+
+    Each document is compared with its next two in the bucket, so a huge bucket costs no more a row.
+    """
+    order = np.lexsort((hashes, sketches[:, :4].copy().view(np.uint64).ravel(), keys))
+    ordered = keys[order]
+    pairs = []
+    for gap in (1, 2):
+        shared = np.flatnonzero(ordered[:-gap] == ordered[gap:])
+        left, right = order[shared], order[shared + gap]
+        near = similarity(sketches[left], sketches[right]) >= NEAR_COPY
+        pairs.append(np.column_stack([hashes[left[near]], hashes[right[near]]]))
+    return np.vstack(pairs)
+
+
+def group_pairs(pairs: Array) -> Array:
+    """Every hash in the pairs, ascending, beside the smallest one that it is linked to."""
+    hashes, nodes = np.unique(pairs.ravel(), return_inverse=True)
+    links = sparse.coo_array((np.ones(len(pairs), bool), (nodes[::2], nodes[1::2])), shape=(len(hashes),) * 2)
+    _, groups = connected_components(links, directed=False)
+    _, smallest = np.unique(groups, return_index=True)
+    return np.column_stack([hashes, hashes[smallest][groups]])

@@ -1,0 +1,63 @@
+"""The topic space: a linear map from term vectors to a few dimensions in which topics stand apart.
+
+Distances between TF-IDF vectors are nearly all equal, which defeats densities and memberships.
+Averaging over the neighbour graph pulls each topic together, and a regression extends that to any text.
+"""
+
+import numpy as np
+
+from clustlib.kernels.arrays import Array, Matrix, Sparse
+from clustlib.kernels.sparse import unit_rows
+
+
+def latent_coordinates(vectors: Sparse, dimensions: int, seed: int) -> Array:
+    """LSA by a randomised SVD. Gram matrices stand in for QR, which is several times slower."""
+    rng = np.random.default_rng(seed)
+    sketch = vectors @ rng.standard_normal((vectors.shape[1], dimensions + 10), np.float32)
+    for _ in range(2):
+        sketch = vectors @ (vectors.T @ _orthonormal(sketch))
+    basis = _orthonormal(sketch)
+    values, directions = _principal(vectors.T @ basis)
+    return basis @ (directions * np.sqrt(values))[:, :dimensions].astype(np.float32)
+
+
+def smoothed(coordinates: Array, graph: Sparse, dimensions: int) -> Array:
+    """Each row twice replaced by the mean direction of its neighbours, then the principal components."""
+    points = unit_rows(coordinates)
+    points -= points.mean(axis=0)
+    for _ in range(2):
+        points = unit_rows(graph @ points + points)
+    points -= points.mean(axis=0)
+    return points @ _principal(points)[1][:, :dimensions].astype(np.float32)
+
+
+def ridge(vectors: Matrix, targets: Array, penalty: float = 1.0, steps: int = 8) -> Array:
+    """Terms × targets weights, by a few conjugate-gradient steps on all targets at once."""
+    residual = vectors.T @ targets
+    weights, direction = np.zeros_like(residual), residual.copy()
+    error = _column_dots(residual, residual)
+    for _ in range(steps):
+        image = vectors.T @ (vectors @ direction) + penalty * direction
+        length = error / np.maximum(_column_dots(direction, image), 1e-30)
+        weights += length * direction
+        residual -= length * image
+        error, earlier = _column_dots(residual, residual), error
+        direction *= error / np.maximum(earlier, 1e-30)
+        direction += residual
+    return weights
+
+
+def _column_dots(left: Array, right: Array) -> Array:
+    return np.einsum("ij,ij->j", left, right)
+
+
+def _principal(columns: Array) -> tuple[Array, Array]:
+    """The Gram matrix's eigenvalues, largest first and above rounding noise, and their vectors."""
+    values, vectors = np.linalg.eigh((columns.T @ columns).astype(np.float64))
+    kept = np.flatnonzero(values >= values[-1] * 1e-6)[::-1]
+    return np.maximum(values[kept], 1e-30), vectors[:, kept]
+
+
+def _orthonormal(columns: Array) -> Array:
+    values, vectors = _principal(columns)
+    return columns @ (vectors / np.sqrt(values)).astype(np.float32)

@@ -1,0 +1,128 @@
+"""From a corpus to points: the anchors, their graph, the space, and every row placed in it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import isqrt
+
+import numpy as np
+from pyspark.sql import DataFrame
+
+from clustlib.engine import columns
+from clustlib.engine.blocks import Blocks
+from clustlib.engine.progress import stage
+from clustlib.engine.rows import Rows
+from clustlib.errors import InputError
+from clustlib.kernels import space
+from clustlib.kernels.arrays import Array, Matrix, Sparse
+from clustlib.kernels.graph import links
+from clustlib.kernels.neighbours import nearest, nearest_dense
+from clustlib.kernels.sketches import band_keys, group_pairs, near_pairs
+from clustlib.kernels.sparse import top_per_row, unit_rows
+from clustlib.methods.embedding import Embedding, given_dimensions
+from clustlib.settings.text import SpaceSettings
+from clustlib.text.corpus import open_corpus
+from clustlib.text.duplicates import with_duplicates
+from clustlib.text.vectoriser import Vectoriser
+
+NEIGHBOURS = 50
+_LATENT_DIMENSIONS, _DIMENSIONS = 150, 40
+_SEARCHED_TERMS = 60  # a document's heaviest terms find nearly the same neighbours in a quarter of the time
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """The distinct documents that the driver holds, in a random order fixed by their content."""
+
+    rows: Rows  # with their term vectors
+    points: Matrix
+    neighbours: Sparse  # each one's nearest, with their similarities
+    graph: Sparse
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A corpus ready to be clustered."""
+
+    vectoriser: Vectoriser
+    embedding: Embedding
+    anchors: Anchors
+    rows: Blocks[Rows]  # cached: every row with its point, `duplicate_group` and `COPIES`
+
+    def weighted_points(self, discount_copies: bool = True) -> Blocks[tuple[Matrix, Array]]:
+        """The usable rows' points and weights. In float64, so that sums don't depend on how blocks are cut."""
+
+        def weighted(rows: Rows) -> tuple[Matrix, Array]:
+            rows = rows.usable()
+            weights = copy_weights(rows.column(columns.COPIES)) if discount_copies else np.ones(len(rows))
+            return rows.matrix.astype(np.float64), weights
+
+        return self.rows.map(weighted)
+
+
+def copy_weights(copies: Array) -> Array:
+    """What each of a text's copies counts for. In all they count as the logarithm of their number."""
+    return np.maximum(1, np.floor(np.log2(copies, dtype=np.float64))) / copies
+
+
+@contextmanager
+def open_points(frame: DataFrame, settings: SpaceSettings) -> Iterator[Placed]:
+    with open_corpus(frame, settings, settings.anchors) as corpus:
+        with stage("topic space"):
+            embedding, anchors = fit_space(corpus.sample(), settings)
+        points = corpus.vectors.map(lambda rows: embedding.embed(_without_excerpts(rows)))
+        with points.cached() as cached, with_duplicates(cached).cached() as rows:
+            with stage("reposts"):
+                rows.reduce(len)
+            yield Placed(corpus.vectoriser, embedding, anchors, rows)
+
+
+def fit_space(sample: Rows, settings: SpaceSettings) -> tuple[Embedding, Anchors]:
+    embedding = Embedding(dimensions=given_dimensions(sample.table) if settings.vector_column else 0)
+    rows = _without_copies(sample.take(np.flatnonzero(columns.usable(embedding.embed(sample).table))))
+    if len(rows) < 2:
+        raise InputError(
+            f"Only {len(rows)} distinct usable document{'' if len(rows) == 1 else 's'}: clustering needs at "
+            "least 2 that share a word. Check the input's columns, or give more documents."
+        )
+    count = min(NEIGHBOURS, isqrt(len(rows)))
+    if settings.vector_column:
+        neighbours = nearest_dense(embedding.embed(rows).matrix, count)
+    else:
+        heaviest = unit_rows(top_per_row(rows.matrix, _SEARCHED_TERMS))
+        neighbours = nearest(heaviest, count, threads=os.cpu_count() or 1)
+    graph = links(neighbours, count)
+    if settings.space == "topics":
+        features = embedding.embed(rows).matrix
+        latent = (
+            features
+            if settings.vector_column
+            else space.latent_coordinates(features, _LATENT_DIMENSIONS, settings.seed)
+        )
+        projection = space.ridge(features, space.smoothed(latent, graph, _DIMENSIONS))
+        embedding = Embedding(projection, embedding.dimensions)
+    return embedding, Anchors(rows, embedding.project(rows), neighbours, graph)
+
+
+def _without_copies(sample: Rows) -> Rows:
+    """Of each group of near copies, as many as `copy_weights` counts: reposts would make a false topic."""
+    if not len(sample):
+        return sample
+    sketches, places = columns.as_matrix(sample.table[columns.SKETCH]), np.arange(len(sample))
+    members, leaders = group_pairs(
+        np.vstack([near_pairs(keys, places, sketches) for keys in band_keys(sketches)])
+    ).T
+    order = np.argsort(leaders, kind="stable")
+    _, firsts, sizes = np.unique(leaders[order], return_index=True, return_counts=True)
+    ranks = np.arange(len(order)) - np.repeat(firsts, sizes)
+    surplus = members[order][ranks >= np.repeat(np.round(copy_weights(sizes) * sizes), sizes)]
+    # Where nearly all texts are near copies, as log lines are, that likeness is the structure to find.
+    return sample if len(surplus) > 0.8 * len(sample) else sample.take(np.delete(places, surplus))
+
+
+def _without_excerpts(rows: Rows) -> Rows:
+    return Rows(rows.table.drop_columns(columns.EXCERPT), rows.matrix)

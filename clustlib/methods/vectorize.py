@@ -1,0 +1,73 @@
+"""`vectorize`: the text pipeline alone, with vectors in the layout of Spark MLlib's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from clustlib.engine import columns
+from clustlib.engine.progress import stage
+from clustlib.engine.rows import Rows
+from clustlib.io.models import Saved
+from clustlib.methods.model import Fit, Inputs, Model
+from clustlib.methods.tally import take_tally
+from clustlib.settings.text import TextSettings
+from clustlib.text.corpus import open_corpus
+from clustlib.text.duplicates import with_duplicates
+from clustlib.text.vectoriser import Vectoriser
+
+FEATURES = "features"
+
+
+@dataclass(frozen=True)
+class VectorModel(Model):
+    kind: ClassVar[str] = "vectorize"
+
+    inputs: Inputs
+    vectoriser: Vectoriser
+    clusters: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(columns.SKIP_REASON, pa.string()), (FEATURES, columns.ML_VECTOR)])
+
+    def predict(self, table: pa.Table) -> pa.Table:
+        return _with_features(self.vectoriser.vectorise(table))
+
+    def saved(self) -> Saved:
+        return self.vectoriser.saved()
+
+    @classmethod
+    def restore(cls, saved: Saved, inputs: Inputs, clusters: list[dict[str, Any]]) -> Self:
+        return cls(inputs, Vectoriser.restore(saved))
+
+
+@contextmanager
+def fit_vectors(frame: DataFrame, inputs: Inputs, settings: TextSettings) -> Iterator[Fit]:
+    with open_corpus(frame, settings) as corpus:
+        tables = corpus.vectors.map(lambda rows: Rows.without_vectors(_with_features(rows)))
+        with with_duplicates(tables).map(lambda rows: rows.table).cached() as assignments:
+            with stage("vectors"):
+                tally = take_tally(assignments)
+            summary = {"vocabulary": len(corpus.vectoriser.vocabulary)}
+            yield Fit(VectorModel(inputs, corpus.vectoriser), assignments, tally, [], summary)
+
+
+def _with_features(rows: Rows) -> pa.Table:
+    """A skipped row has a vector of zeros, since MLlib refuses nulls."""
+    vectors, offsets = rows.matrix, rows.matrix.indptr.astype(np.int32)
+    parts = [
+        np.zeros(len(rows), np.int8),  # MLlib's tag for a sparse vector
+        np.full(len(rows), vectors.shape[1], np.int32),
+        pa.ListArray.from_arrays(
+            offsets, vectors.indices.astype(np.int32), columns.ML_VECTOR["indices"].type
+        ),
+        pa.ListArray.from_arrays(offsets, vectors.data.astype(np.float64), columns.ML_VECTOR["values"].type),
+    ]
+    return columns.with_columns(
+        rows.table, {FEATURES: pa.StructArray.from_arrays(parts, fields=list(columns.ML_VECTOR))}
+    )

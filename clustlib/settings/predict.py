@@ -1,0 +1,13 @@
+from dataclasses import dataclass
+
+from clustlib.settings.base import setting
+from clustlib.settings.common import InputSettings, OutputSettings
+from clustlib.settings.text import FitSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictSettings(FitSettings):
+    model: str = setting(None, "a run's model folder, such as RUN/model", required=True)
+
+
+GROUPS = (InputSettings, OutputSettings, PredictSettings)

@@ -1,0 +1,91 @@
+"""Settings of the text pipeline and of the topic space."""
+
+import re
+from dataclasses import dataclass
+
+from clustlib.errors import InputError
+from clustlib.settings.base import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitSettings(Settings):
+    seed: int = setting(0, "the seed of every sample and random choice", at_least=0, below=2**32)
+    driver_rows: int = setting(
+        3000,
+        "an input of up to this many rows is handled on the driver; 0 always uses the executors",
+        at_least=0,
+        at_most=20_000,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalysisSettings(FitSettings):
+    """From text to term counts."""
+
+    user_dict: str | None = setting(None, "a file of terms to keep whole, one a line")
+    stopwords: str | None = setting(None, "a file of further words to ignore, one a line")
+    strip_pattern: tuple[str, ...] = setting((), "a regular expression to remove; repeat it for more")
+    segmenter: str = setting("rjieba", "the implementation of jieba", choices=("rjieba", "jieba"))
+    max_characters: int = setting(
+        1_000_000, "a longer document is cut here, and counted", at_least=1, at_most=20_000_000
+    )
+    boilerplate_share: float = setting(
+        0.02, "remove lines that this share of the documents repeat; 1 keeps them", above=0, at_most=1
+    )
+    characters: str = setting(
+        "auto",
+        "which single Chinese characters count: all, those that are words, or none; auto is all for short texts",
+        choices=("auto", "all", "words", "off"),
+    )
+    ngrams: int = setting(1, "count runs of up to this many words within a sentence", at_least=1, at_most=3)
+    function_word_limit: int = setting(
+        0, "drop a built-in stop word only if the corpus has it over this many times", at_least=0
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for pattern in self.strip_pattern:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise InputError(
+                    f"--strip-pattern {pattern!r} is not a regular expression: {error}."
+                ) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSettings(AnalysisSettings):
+    """From text to weighted vectors."""
+
+    vocabulary_size: int = setting(30_000, "the most terms to keep", at_least=1, at_most=1_000_000)
+    min_documents: int | None = setting(
+        None, "a term must be in this many documents; by default 3, or 2 in a small corpus", at_least=1
+    )
+    max_document_share: float = setting(
+        1.0, "a term may be in at most this share of the documents", above=0, at_most=1
+    )
+    weighting: str = setting(
+        "tfidf", "sublinear TF-IDF at unit length, or raw frequency", choices=("tfidf", "frequency")
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpaceSettings(TextSettings):
+    """From text to points that can be clustered."""
+
+    space: str = setting(
+        "topics", "cluster in the topic space, or on term vectors", choices=("topics", "terms")
+    )
+    anchors: int = setting(
+        20_000, "the most documents in the sample that shapes the space", at_least=10, at_most=100_000
+    )
+    vector_column: str | None = setting(
+        None, "cluster on these embeddings; keywords still come from the text"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TopicSettings(SpaceSettings):
+    """What `fcm` and `swarm` share."""
+
+    previous: str | None = setting(None, "an earlier RUN/model: topics that persist keep their ids and names")

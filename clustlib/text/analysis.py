@@ -1,0 +1,148 @@
+"""A block of texts to term counts. Each distinct term is decoded and filtered once per block."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from clustlib.engine import columns
+from clustlib.kernels.arrays import Array, Sparse
+from clustlib.kernels.hashing import hash_runs
+from clustlib.kernels.sketches import sketch_rows
+from clustlib.kernels.sparse import keep_entries, reduce_rows
+from clustlib.text.characters import text_of
+from clustlib.text.cleaning import Cleaner, has_markup
+from clustlib.text.tokens import Tokeniser, Tokens
+
+EXCERPT_CHARACTERS = 120
+_CHUNK_CHARACTERS = 200_000  # the arrays of one chunk fit the CPU's cache
+# A number; a lone letter; a string too long to be a word.
+_NOT_A_TERM = r"^[\pN零〇一二两三四五六七八九十百千万亿]+$|^\P{Han}$|[^ ]{41}"
+
+
+@dataclass(frozen=True)
+class Counted:
+    """Rows and their term counts. The table has the hash, sketch, excerpt and cut flag in the text's place."""
+
+    table: pa.Table
+    terms: pa.Array  # this block's own dictionary
+    counts: Sparse  # rows × terms
+
+
+@dataclass(frozen=True)
+class Analyser:
+    """All that decides a text's terms. It is saved with the model."""
+
+    cleaner: Cleaner
+    tokeniser: Tokeniser
+    max_characters: int = 1_000_000
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Analyser":
+        def frozen(part: str) -> dict[str, Any]:
+            return {
+                name: tuple(each) if isinstance(each, list) else each for name, each in saved[part].items()
+            }
+
+        return cls(Cleaner(**frozen("cleaner")), Tokeniser(**frozen("tokeniser")), saved["max_characters"])
+
+    def is_word(self, term: str) -> bool:
+        """Single characters may be features, but no keywords unless the user listed them."""
+        return len(term) > 1 or term in self.tokeniser.user_words
+
+    def count(self, table: pa.Table) -> Counted:
+        """Count the table's `TEXT`. A row with no term is skipped as `empty`."""
+        texts, cut = self._within_limit(table[columns.TEXT].combine_chunks().cast(pa.string()).fill_null(""))
+        cleaned = self.cleaner.clean(texts)
+        dictionary, all_counts = _count([self.tokeniser.tokens(chunk) for chunk in _chunks(cleaned)])
+        terms, term_hashes = _decoded(dictionary)
+        wanted = self._wanted(terms)
+        counts = _only_columns(all_counts, wanted)
+        described = {
+            # Numbers and stop words count here: two reports that differ only in figures are not copies.
+            columns.HASH: reduce_rows(all_counts, term_hashes.take(all_counts.indices) * all_counts.data),
+            columns.SKETCH: columns.as_lists(sketch_rows(all_counts, term_hashes)),
+            columns.EXCERPT: _excerpts(texts, cleaned),
+            columns.CUT: cut,
+        }
+        table = columns.with_columns(table.drop_columns(columns.TEXT), described)
+        return Counted(
+            columns.skipping(table, np.diff(counts.indptr) == 0, "empty"), terms.filter(wanted), counts
+        )
+
+    def _within_limit(self, texts: pa.Array) -> tuple[pa.Array, Array]:
+        if pc.max(pc.binary_length(texts)).as_py() <= self.max_characters:
+            return texts, np.zeros(len(texts), bool)
+        cut = pc.utf8_length(texts).to_numpy() > self.max_characters
+        return pc.utf8_slice_codeunits(texts, 0, self.max_characters), cut
+
+    def _wanted(self, terms: pa.Array) -> Array:
+        def among(words: tuple[str, ...]) -> Array:
+            return pc.is_in(terms, pa.array(words, pa.string())).to_numpy(zero_copy_only=False)
+
+        junk = pc.match_substring_regex(terms, _NOT_A_TERM).to_numpy(zero_copy_only=False)
+        return (~junk | among(self.tokeniser.user_words)) & ~among(self.tokeniser.stop_words)
+
+
+def _chunks(texts: list[str]) -> Iterator[list[str]]:
+    start = size = 0
+    for end, text in enumerate(texts, 1):
+        size += len(text) + 1
+        if size >= _CHUNK_CHARACTERS or end == len(texts):
+            yield texts[start:end]
+            start, size = end, 0
+
+
+def _count(chunks: list[Tokens]) -> tuple[pa.Array, Sparse]:
+    """The distinct tokens, and how often each document has each."""
+    encoded = pa.chunked_array([chunk.strings for chunk in chunks]).dictionary_encode().combine_chunks()
+    ids = np.split(encoded.indices.to_numpy(), np.cumsum([len(chunk.strings) for chunk in chunks[:-1]]))
+    parts = []
+    for chunk, chunk_ids in zip(chunks, ids, strict=True):
+        pairs = np.sort(chunk.documents << 32 | chunk_ids)
+        firsts = np.flatnonzero(np.diff(pairs, prepend=-1))
+        counts = np.minimum(np.diff(firsts, append=len(pairs)), 0xFFFF).astype(np.uint16)
+        pairs = pairs[firsts]
+        pointers = np.searchsorted(pairs, np.arange(chunk.document_count + 1) << 32).astype(np.int32)
+        shape = (chunk.document_count, len(encoded.dictionary))
+        parts.append(sparse.csr_array((counts, pairs.astype(np.int32), pointers), shape=shape))
+    return encoded.dictionary, sparse.vstack(parts, format="csr")
+
+
+def _decoded(dictionary: pa.Array) -> tuple[pa.Array, Array]:
+    """UTF-16 tokens as Arrow strings, and a hash of each."""
+    if not len(dictionary):
+        return pa.array([], pa.string()), np.zeros(0, np.uint64)
+    offsets = np.frombuffer(dictionary.buffers()[1], np.int32, len(dictionary) + 1) // 2
+    codes = np.frombuffer(dictionary.buffers()[2], np.uint16, offsets[-1])
+    widths = 1 + (codes >= 0x80) + (codes >= 0x800)
+    in_bytes = np.concatenate([[0], np.cumsum(widths)]).astype(np.int32)[offsets]
+    buffers = [None, pa.py_buffer(in_bytes), pa.py_buffer(text_of(codes).encode())]
+    return pa.Array.from_buffers(pa.string(), len(dictionary), buffers), hash_runs(codes, offsets)
+
+
+def _only_columns(counts: Sparse, wanted: Array) -> Sparse:
+    kept = keep_entries(counts, wanted.take(counts.indices))
+    renumbered = (np.cumsum(wanted, dtype=np.int32) - 1).take(kept.indices)
+    return sparse.csr_array((kept.data, renumbered, kept.indptr), shape=(counts.shape[0], wanted.sum()))
+
+
+def _excerpts(texts: pa.Array, cleaned: list[str]) -> pa.Array:
+    """How each text opens: in its writer's own characters, unless that would show markup."""
+    openings = pc.utf8_slice_codeunits(texts, 0, EXCERPT_CHARACTERS).to_pylist()
+    return pa.array(
+        [
+            " ".join(plain.split(maxsplit=EXCERPT_CHARACTERS))[:EXCERPT_CHARACTERS]
+            if has_markup(opening) or opening.isspace()
+            else " ".join(opening.split())
+            for opening, plain in zip(openings, cleaned, strict=True)
+        ],
+        pa.string(),
+    )

@@ -1,0 +1,104 @@
+"""Reposts: exact and near copies across the whole corpus, in three shuffles of a few bytes a row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from clustlib.engine import columns
+from clustlib.engine.blocks import Blocks
+from clustlib.engine.rows import Rows, by_key
+from clustlib.kernels.arrays import Array
+from clustlib.kernels.sketches import band_keys, group_pairs, near_pairs
+
+# A member of a group of copies: its content hash, the group's smallest one, and the group's row count.
+_HASH, _GROUP, _COPIES = range(3)
+GROUP_SCHEMA = pa.schema([(columns.HASH, pa.int64()), (columns.DUPLICATE_GROUP, pa.int64())])
+
+
+def copy_groups(blocks: Blocks[pa.Table]) -> Blocks[Array]:
+    """One block with a row of (hash, group, rows in the group) for each text that has a copy."""
+    count = blocks.partitions
+
+    def to_buckets(table: pa.Table) -> Iterator[tuple[int, tuple[Array, ...]]]:
+        table = table.select([columns.HASH, columns.SKETCH]).filter(columns.usable(table))
+        hashes, firsts, rows = np.unique(
+            table[columns.HASH].to_numpy(), return_index=True, return_counts=True
+        )
+        sketches = columns.as_matrix(table[columns.SKETCH])[firsts]
+        keys = band_keys(sketches).ravel()
+        for bucket, places in by_key(keys, count):
+            texts = places % len(hashes)
+            # A text's rows are counted in its first band alone.
+            counted = np.where(places < len(hashes), rows[texts], 0).astype(np.uint32)
+            yield bucket, (keys[places], hashes[texts], sketches[texts], counted)
+
+    buckets = blocks.flat_map(to_buckets).shuffle()
+    return buckets.map(lambda bucket: (0, _links(bucket[1]))).shuffle(1).map(lambda links: _groups(links[1]))
+
+
+def with_duplicates(blocks: Blocks[Rows]) -> Blocks[Rows]:
+    """The same rows with `duplicate_group` and `COPIES`, regrouped by hash. Cache `blocks`: it is read twice."""
+    count = blocks.partitions
+
+    def split_rows(rows: Rows) -> Iterator[tuple[int, Rows | Array]]:
+        rows = Rows(rows.table.drop_columns(columns.SKETCH), rows.matrix)
+        keys = np.where(
+            columns.usable(rows.table), rows.column(columns.HASH), np.arange(len(rows), dtype="u8")
+        )
+        return ((bucket, rows.take(places)) for bucket, places in by_key(keys, count))
+
+    def split_groups(groups: Array) -> Iterator[tuple[int, Rows | Array]]:
+        return ((bucket, groups[places]) for bucket, places in by_key(groups[:, _HASH], count))
+
+    groups = copy_groups(blocks.map(lambda rows: rows.table)).flat_map(split_groups)
+    return (
+        blocks.flat_map(split_rows).union(groups).shuffle(count).flat_map(lambda bucket: _joined(bucket[1]))
+    )
+
+
+def group_table(groups: Array) -> pa.Table:
+    """The result of `copy_groups`, with types that Spark has."""
+    return pa.table([groups[:, _HASH].astype(np.int64), _names(groups)], GROUP_SCHEMA.names)
+
+
+def _links(parts: list[tuple[Array, ...]]) -> tuple[Array, Array]:
+    """A bucket's links between copies, and the row counts of its texts that are repeated exactly."""
+    keys, hashes, sketches, counted = (np.concatenate(column) for column in zip(*parts, strict=True))
+    texts, places = np.unique(hashes[counted > 0], return_inverse=True)
+    rows = np.bincount(places, counted[counted > 0]).astype(np.uint64)
+    repeats = np.column_stack([texts, rows])[rows > 1]
+    # One entry for a text in each band, however many blocks held it.
+    _, firsts = np.unique(keys + hashes, return_index=True)
+    return group_pairs(near_pairs(keys[firsts], hashes[firsts], sketches[firsts])), repeats
+
+
+def _groups(parts: list[tuple[Array, Array]]) -> Array:
+    links, repeats = (np.vstack(column) for column in zip(*parts, strict=True))
+    members = group_pairs(np.vstack([links, repeats[:, [0, 0]]]))
+    rows = np.ones(len(members))
+    rows[np.searchsorted(members[:, _HASH], repeats[:, 0])] = repeats[:, 1]
+    _, groups = np.unique(members[:, _GROUP], return_inverse=True)
+    return np.column_stack([members, np.bincount(groups, rows)[groups].astype(np.uint64)])
+
+
+def _joined(parts: list[Rows | Array]) -> Iterator[Rows]:
+    blocks = [part for part in parts if isinstance(part, Rows)]
+    if not blocks:
+        return
+    rows = Rows.concat(blocks)
+    # A last row that matches nothing keeps every search result a valid place.
+    groups = np.vstack(
+        [*(part for part in parts if not isinstance(part, Rows)), np.full((1, 3), 2**64 - 1, "u8")]
+    )
+    found = groups[np.searchsorted(groups[:, _HASH], rows.column(columns.HASH))]
+    copied = (found[:, _HASH] == rows.column(columns.HASH)) & columns.usable(rows.table)
+    added = {
+        columns.DUPLICATE_GROUP: pa.array(_names(found), mask=~copied),
+        columns.COPIES: np.where(copied, found[:, _COPIES], 1).astype(np.float32),
+    }
+    yield Rows(columns.with_columns(rows.table, added), rows.matrix)
+
+
+def _names(groups: Array) -> Array:
+    return (groups[:, _GROUP] >> np.uint64(1)).astype(np.int64)

@@ -1,0 +1,86 @@
+"""Cleaned texts to tokens: UTF-16 strings in Arrow, each with its document's number."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clustlib.kernels.arrays import Array
+from clustlib.text.characters import GAP, HAN, WORD, codes_of, fold_documents, tables
+from clustlib.text.segmenting import segmenter_for
+
+_SENTENCE_ENDS = codes_of("。.!?;\n")
+_SPACE = pa.scalar(" ".encode("utf-16-le"))
+
+
+@dataclass(frozen=True)
+class Tokens:
+    strings: pa.Array
+    documents: Array
+    document_count: int
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        strings = pa.concat_arrays([self.strings, other.strings])
+        return Tokens(strings, np.concatenate([self.documents, other.documents]), self.document_count)
+
+
+@dataclass(frozen=True)
+class Tokeniser:
+    stop_words: tuple[str, ...]
+    user_words: tuple[str, ...] = ()
+    segmenter: str = "rjieba"
+    characters: str = "off"  # which single Chinese characters count: off, words (those that are one) or all
+    ngrams: int = 1
+
+    def tokens(self, texts: list[str]) -> Tokens:
+        codes, document_offsets = fold_documents(texts)
+        offsets, kinds = segmenter_for(self.segmenter, self.user_words).split(codes)
+        starts = offsets[:-1]
+        kept = (kinds != GAP) & ((np.diff(offsets) > 1) | self._counts_alone.take(codes.take(starts)))
+        tokens = _pick(codes, offsets, kept, document_offsets)
+        if self.ngrams > 1:
+            sentences = np.cumsum(np.isin(codes, _SENTENCE_ENDS))[starts[kept]]
+            numbers = np.isin(codes[starts[kept]], codes_of("0123456789"))
+            tokens = self._with_ngrams(tokens, sentences, numbers)
+        if self.characters == "all":
+            han = tables().kind.take(codes) == HAN
+            tokens += _pick(codes, np.arange(len(codes) + 1), han, document_offsets)
+        return tokens
+
+    @cached_property
+    def _counts_alone(self) -> Array:
+        """By character: whether it is a token when it stands alone. Half of Chinese tokens end here."""
+        alone = tables().kind == WORD
+        if self.characters == "words":
+            alone |= tables().kind == HAN
+        if self.characters != "all":
+            alone[[ord(word) for word in self.user_words if len(word) == 1]] = True
+        return alone
+
+    def _with_ngrams(self, tokens: Tokens, sentences: Array, numbers: Array) -> Tokens:
+        stop_words = pa.array([word.encode("utf-16-le") for word in self.stop_words], pa.binary())
+        content = ~pc.is_in(tokens.strings, stop_words).to_numpy(zero_copy_only=False) & ~numbers
+        words, documents, sentences = (
+            tokens.strings.filter(content),
+            tokens.documents[content],
+            sentences[content],
+        )
+        for length in range(2, min(self.ngrams, len(words)) + 1):
+            count = len(words) - length + 1
+            joined = pc.binary_join_element_wise(*(words.slice(at, count) for at in range(length)), _SPACE)
+            within = sentences[:count] == sentences[length - 1 :]
+            tokens += Tokens(joined.filter(within), documents[:count][within], tokens.document_count)
+        return tokens
+
+
+def _pick(codes: Array, offsets: Array, kept: Array, document_offsets: Array) -> Tokens:
+    buffers = [None, pa.py_buffer(2 * offsets.astype(np.int32)), pa.py_buffer(codes)]
+    places = np.flatnonzero(kept)
+    per_document = np.diff(np.searchsorted(places, np.searchsorted(offsets, document_offsets)))
+    return Tokens(
+        pa.Array.from_buffers(pa.binary(), len(kept), buffers).take(places),
+        np.repeat(np.arange(len(per_document)), per_document),
+        len(per_document),
+    )

@@ -1,0 +1,32 @@
+"""A fitted text pipeline: all that turns new text into the vectors that a model knows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from clustlib.engine.rows import Rows
+from clustlib.io.models import Saved
+from clustlib.kernels.arrays import Array
+from clustlib.text.analysis import Analyser
+from clustlib.text.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Vectoriser:
+    analyser: Analyser
+    vocabulary: Vocabulary
+
+    def vectorise(self, table: pa.Table) -> Rows:
+        return self.vocabulary.vectorise(self.analyser.count(table))
+
+    def words(self) -> Array:
+        """For each term, whether it may be a keyword."""
+        return np.array([self.analyser.is_word(term) for term in self.vocabulary.terms.to_pylist()])
+
+    def saved(self) -> Saved:
+        return Saved({"text": self.analyser.to_json()}, self.vocabulary.to_arrays())
+
+    @classmethod
+    def restore(cls, saved: Saved) -> "Vectoriser":
+        return cls(Analyser.from_json(saved.facts["text"]), Vocabulary.from_arrays(saved.arrays))

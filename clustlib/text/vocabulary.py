@@ -1,0 +1,111 @@
+"""The terms that a model knows, and the weights of a document's terms."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from clustlib.engine import columns
+from clustlib.engine.blocks import Blocks
+from clustlib.engine.rows import Rows, by_key
+from clustlib.errors import InputError
+from clustlib.kernels.arrays import Array, Sparse
+from clustlib.kernels.sparse import keep_entries, row_numbers, unit_rows, with_values
+from clustlib.settings.text import TextSettings
+from clustlib.text.analysis import Counted
+
+SMALL_CORPUS = 1000
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    terms: pa.Array  # in dictionary order
+    idf: Array | None  # None for raw frequencies
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    def to_arrays(self) -> dict[str, Array]:
+        joined = "\n".join(self.terms.to_pylist()).encode()  # no term holds a line break
+        return {"terms": np.frombuffer(joined, np.uint8)} | ({} if self.idf is None else {"idf": self.idf})
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Vocabulary":
+        return cls(pa.array(arrays["terms"].tobytes().decode().split("\n")), arrays.get("idf"))
+
+    def vectorise(self, block: Counted) -> Rows:
+        """A row with none of the terms is skipped as `no_known_terms`."""
+        counts = align(block.counts, block.terms, self.terms)
+        vectors = counts.astype(np.float32) if self.idf is None else tfidf(counts, self.idf)
+        return Rows(columns.skipping(block.table, np.diff(counts.indptr) == 0, "no_known_terms"), vectors)
+
+
+def align(counts: Sparse, terms: pa.Array, known: pa.Array) -> Sparse:
+    """Counts over `terms` as counts over `known`; other terms are dropped."""
+    places = pc.index_in(terms, known).fill_null(-1).to_numpy().take(counts.indices)
+    moved = sparse.csr_array((counts.data, places, counts.indptr), shape=(counts.shape[0], len(known)))
+    aligned = keep_entries(moved, places >= 0)
+    # In one order, a document's sums round the same way whichever block it is in.
+    pairs = np.sort(
+        row_numbers(aligned).astype(np.int64) << 40 | aligned.indices.astype(np.int64) << 16 | aligned.data
+    )
+    ordered = (pairs.astype(np.uint16), (pairs >> 16 & 0xFFFFFF).astype(np.int32), aligned.indptr)
+    return sparse.csr_array(ordered, shape=aligned.shape)
+
+
+def inverse_frequencies(document_counts: Array, documents: float) -> Array:
+    return (np.log((1 + documents) / (1 + document_counts)) + 1).astype(np.float32)
+
+
+def tfidf(counts: Sparse, idf: Array) -> Sparse:
+    """Sublinear TF-IDF at unit length."""
+    weights = (1 + np.log(counts.data, dtype=np.float32)) * idf.take(counts.indices)
+    return unit_rows(with_values(counts, weights))
+
+
+def fit_vocabulary(blocks: Blocks[Counted], documents: int, settings: TextSettings) -> Vocabulary:
+    """Shuffle each partition's document counts by term; only the top terms reach the driver."""
+    count = blocks.partitions
+    fewest = settings.min_documents or min(documents, 3 if documents >= SMALL_CORPUS else 2)
+    most = settings.max_document_share * documents
+
+    def to_buckets(partition: Iterator[Counted]) -> Iterator[tuple[int, pa.Table]]:
+        if tables := [_document_counts(block) for block in partition]:
+            totals = _totals(tables)
+            for bucket, places in by_key(columns.hash_strings(totals["term"]), count):
+                yield bucket, totals.take(places)
+
+    def top(tables: list[pa.Table]) -> pa.Table:
+        totals = _totals(tables)
+        totals = totals.filter(
+            (totals["documents"].to_numpy() >= fewest) & (totals["documents"].to_numpy() <= most)
+        )
+        order = pc.sort_indices(totals, [("documents", "descending"), ("term", "ascending")])
+        return totals.take(order[: settings.vocabulary_size])
+
+    buckets = blocks.map_partitions(to_buckets).shuffle()
+    kept = buckets.reduce(lambda bucket: top(bucket[1]), lambda left, right: top([left, right])).sort_by(
+        "term"
+    )
+    if not kept.num_rows:
+        raise InputError(
+            f"The {documents:,} usable documents share no words, so there is nothing to compare. "
+            "Check --text-column, give more documents, or set --min-documents 1."
+        )
+    idf = inverse_frequencies(kept["documents"].to_numpy(), documents)
+    return Vocabulary(kept["term"].combine_chunks(), idf if settings.weighting == "tfidf" else None)
+
+
+def _document_counts(block: Counted) -> pa.Table:
+    documents = np.bincount(block.counts.indices, minlength=len(block.terms))
+    return pa.table({"term": block.terms, "documents": documents})
+
+
+def _totals(tables: list[pa.Table]) -> pa.Table:
+    both = pa.concat_tables(tables).combine_chunks()
+    terms = both["term"].combine_chunks().dictionary_encode()
+    documents = np.bincount(terms.indices.to_numpy(), both["documents"].to_numpy(), len(terms.dictionary))
+    return pa.table({"term": terms.dictionary, "documents": documents.astype(np.int64)})

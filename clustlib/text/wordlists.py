@@ -1,0 +1,33 @@
+"""Stop words and user dictionaries, folded as the documents are."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+
+from clustlib.text.characters import fold_word
+from clustlib.text.cleaning import simplified
+
+# jieba's format: the term, then an optional frequency and part of speech. After Latin letters a lone
+# number is part of the term, as in `Windows 11`.
+_ENTRY = re.compile(r"(.+?)(?:\s+\d+\s+[a-z]{1,4}|(?<=[\u3400-\u9fff])\s+(?:\d+|[a-z]{1,2})|\t.*)?")
+
+
+@cache
+def function_words() -> tuple[str, ...]:
+    lines = files(__package__).joinpath("stopwords.txt").read_text(encoding="utf-8").splitlines()
+    return tuple(sorted({word for line in lines if not line.startswith("#") for word in line.split()}))
+
+
+def parse_user_dictionary(text: str) -> tuple[str, ...]:
+    return _folded(entry[1] for line in text.splitlines() if (entry := _ENTRY.fullmatch(line.strip())))
+
+
+def parse_stop_words(text: str) -> tuple[str, ...]:
+    return _folded(re.split(r"[\r\n,，、;；\t]", text))
+
+
+def _folded(words: Iterable[str]) -> tuple[str, ...]:
+    folded = {fold_word(simplified(unicodedata.normalize("NFKC", word))) for word in words}
+    return tuple(sorted(word for word in folded if any(map(str.isalnum, word))))
