@@ -55,6 +55,12 @@ class Blocks(ABC, Generic[T]):
         """These blocks, computed by the first pass and kept, in memory or on disk, until the exit."""
 
     @abstractmethod
+    def cached_by_key(
+        self: "Blocks[tuple[int, U]]",
+    ) -> AbstractContextManager[Callable[[range], "Blocks[U]"]]:
+        """Caches (key, block) pairs, and gives the blocks of a range of keys without opening the others."""
+
+    @abstractmethod
     def collect(self) -> list[T]:
         """One pass that brings every block to the driver: only for results of bounded size."""
 
@@ -104,6 +110,9 @@ class DriverBlocks(Blocks[T]):
 
     def cached(self) -> AbstractContextManager[Blocks[T]]:
         return nullcontext(self)
+
+    def cached_by_key(self: Blocks[tuple[int, U]]) -> AbstractContextManager[Callable[[range], Blocks[U]]]:
+        return nullcontext(lambda keys: DriverBlocks([block for key, block in self.collect() if key in keys]))
 
     def collect(self) -> list[T]:
         return list(self._blocks)

@@ -63,6 +63,16 @@ class SparkBlocks(Blocks[T]):
         finally:
             frame.unpersist()
 
+    @contextmanager
+    def cached_by_key(self: Any) -> Iterator[Callable[[range], Blocks[Any]]]:
+        frame = self._run(_pickled, _PICKLED)[0].persist(StorageLevel.MEMORY_AND_DISK_DESER)
+        try:
+            yield lambda keys: SparkBlocks(
+                frame.where(F.col("key").between(keys.start, keys.stop - 1)), _unpickled, self._partitions
+            )
+        finally:
+            frame.unpersist()
+
     def collect(self) -> list[T]:
         frame, steps = self._stored()
         try:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +34,10 @@ class Tally:
     @property
     def repeated_ids(self) -> int:
         return self.repeats[_IDS]
+
+    def without_clusters(self) -> "Tally":
+        """For a running total over a stream, whose clusters have no bound."""
+        return replace(self, sizes=Counter(), repeats=Counter({_IDS: self.repeated_ids}))
 
     def size_entries(self, cluster: int) -> dict[str, int]:
         """A cluster's `size` and, where reposts were sought, its `unique_size`."""

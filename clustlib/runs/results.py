@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 
 from clustlib import __version__
 from clustlib.engine import columns
@@ -53,11 +53,11 @@ def text_inputs(source: Source, vector_column: str | None = None) -> Inputs:
     return Inputs(tuple(source.text_columns()), others)
 
 
-def working_frame(source: Source, inputs: Inputs) -> DataFrame:
+def working_frame(source: Source, inputs: Inputs, more: dict[str, Column] | None = None) -> DataFrame:
     """`id`, `skip_reason`, the kept columns, and the working columns that a model with these inputs reads."""
     if inputs.text:
         log.info("Text: %s. Ids: %s.", " + ".join(inputs.text), source.id_column or "file and row number")
-    working = input_columns(inputs)
+    working = input_columns(inputs) | (more or {})
     kept = [f"input_{name}" if name.lower() in _RESULT_COLUMNS else name for name in source.kept]
     return as_expected(source.select(**working).toDF(columns.ID, columns.SKIP_REASON, *kept, *working))
 
