@@ -1,0 +1,1 @@
+"""Topics through time: affinity propagation over windows (CN104778280)."""

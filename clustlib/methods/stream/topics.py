@@ -1,0 +1,139 @@
+"""The rows of `topics/`: each topic of a window with its share, burst score, status and description."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clustlib.engine import columns
+from clustlib.kernels.arrays import Array, Sparse
+from clustlib.kernels.bursts import burst_scores, statuses
+from clustlib.methods.describe import EXAMPLES
+from clustlib.methods.stream.bags import scaled
+from clustlib.methods.stream.model import SIMILARITY, WINDOW_START
+from clustlib.methods.stream.state import State, Update
+from clustlib.methods.stream.timeline import window_column, window_type
+from clustlib.methods.tally import Tally
+from clustlib.settings.stream import StreamSettings
+from clustlib.text.analysis import Analyser
+from clustlib.text.keywords import keywords
+
+_EXAMPLE = pa.struct([(columns.ID, pa.string()), ("excerpt", pa.string())])
+_NAME_WORDS = 3
+
+
+def topics_schema(settings: StreamSettings) -> pa.Schema:
+    return pa.schema(
+        {
+            WINDOW_START: window_type(settings),
+            columns.CLUSTER: pa.int32(),
+            "size": pa.int64(),
+            "unique_size": pa.int64(),
+            "share": pa.float64(),
+            "burst_score": pa.float64(),
+            "status": pa.string(),
+            "first_seen": window_type(settings),
+            "keywords": pa.list_(pa.string()),
+            "examples": pa.list_(_EXAMPLE),
+        }
+    )
+
+
+def most_typical(table: pa.Table) -> pa.Table:
+    """Each topic's closest few documents, one for a group of reposts. Tables of these combine the same way."""
+    order = [columns.CLUSTER, SIMILARITY, columns.EXCERPT, columns.ID]
+    table = table.select([*order, columns.DUPLICATE_GROUP]).filter(table[columns.CLUSTER].is_valid())
+    table = table.sort_by([(name, "descending" if name == SIMILARITY else "ascending") for name in order])
+    clusters, groups = (
+        table[columns.CLUSTER].to_numpy(),
+        table[columns.DUPLICATE_GROUP].fill_null(-1).to_numpy(),
+    )
+    texts = np.where(groups < 0, -1 - np.arange(len(groups)), groups ^ clusters)
+    firsts = np.sort(np.unique(texts, return_index=True)[1])
+    ranks = np.arange(len(firsts)) - np.searchsorted(clusters[firsts], clusters[firsts])
+    return table.take(firsts[ranks < EXAMPLES])
+
+
+def window_topics(
+    opened: State, update: Update, places: Array, tally: Tally, typical: pa.Table, words: "Wording"
+) -> dict[str, Any]:
+    """The columns of a window's rows: the topics with documents, then those that had some until now."""
+    past = opened.topics
+    ended = np.flatnonzero((past["last_size"] > 0) & ~np.isin(past["id"], update.ids))
+    ids = np.concatenate([update.ids, past["id"][ended]])
+    sizes, total = np.pad(update.sizes, (0, len(ended))), int(update.sizes.sum())
+    is_new = ids >= opened.next_id
+    known = past[np.searchsorted(past["id"], ids[~is_new])]
+    past_shares, first_seen = np.zeros(len(ids)), np.full(len(ids), update.window)
+    past_shares[~is_new], first_seen[~is_new] = known["past_size"] / known["past_total"], known["first_seen"]
+    scores = burst_scores(sizes, past_shares, total)
+    ends = np.searchsorted(typical[columns.CLUSTER].to_numpy(), update.ids, side="right")
+    shown = [typical[name].combine_chunks().cast(pa.string()) for name in (columns.ID, columns.EXCERPT)]
+    offsets = np.concatenate([[0], ends, np.full(len(ended), typical.num_rows)]).astype(np.int32)
+    return {
+        WINDOW_START: np.full(len(ids), update.window),
+        columns.CLUSTER: ids,
+        "size": sizes,
+        "unique_size": sizes - [tally.repeats[id_] for id_ in ids.tolist()],
+        "share": sizes / total,
+        "burst_score": scores.round(3),
+        "status": statuses(sizes, scores, is_new),
+        "first_seen": first_seen,
+        "keywords": [
+            *words.of_sums(scaled(update.sums, opened.idf[places]), update.sizes, update.terms),
+            *words.of_carried(opened, ended),
+        ],
+        "examples": pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(shown, type=_EXAMPLE)),
+    }
+
+
+def topics_table(found: dict[str, Any], settings: StreamSettings) -> pa.Table:
+    windows = {name: window_column(found[name], settings) for name in (WINDOW_START, "first_seen")}
+    table = pa.table(found | windows, topics_schema(settings))
+    return table.sort_by([("size", "descending"), (columns.CLUSTER, "ascending")])
+
+
+class Wording:
+    """Keywords for topics, by one analyser's idea of a word."""
+
+    def __init__(self, analyser: Analyser) -> None:
+        self._analyser = analyser
+
+    def of_sums(self, sums: Sparse, sizes: Array, terms: pa.Array) -> list[list[str]]:
+        is_word = pc.utf8_length(terms).to_numpy() > 1
+        is_word[~is_word] = [self._analyser.is_word(term) for term in terms.filter(~is_word).to_pylist()]
+        return keywords(sums, sizes, terms, is_word)
+
+    def of_carried(self, state: State, topics: Array) -> list[list[str]]:
+        sums = scaled(state.centres[topics], state.idf)
+        used = np.unique(sums.indices)
+        return self.of_sums(sums[:, used], state.topics["past_size"][topics], state.terms.take(used))
+
+
+def as_clusters(topics: pa.Table, settings: StreamSettings) -> list[dict[str, Any]]:
+    """One window's rows, as clusters.json has them."""
+    firsts = topics["first_seen"].cast(pa.int64()).to_numpy() // (1 if settings.window_size else 1_000_000)
+    shown = {window: settings.show(window) for window in set(firsts.tolist())}
+    rows = topics.drop_columns([WINDOW_START, "first_seen"]).to_pylist()
+    return [
+        _named(row) | {"first_seen": shown[first]} for row, first in zip(rows, firsts.tolist(), strict=True)
+    ]
+
+
+def live_clusters(state: State, newest: list[dict[str, Any]], words: Wording) -> list[dict[str, Any]]:
+    """Every topic that the state carries: the newest window's, then the resting ones at size 0."""
+    listed = [cluster for cluster in newest if cluster[columns.CLUSTER] in state.topics["id"]]
+    resting = np.flatnonzero(~np.isin(state.topics["id"], [cluster[columns.CLUSTER] for cluster in listed]))
+    described = zip(state.topics["id"][resting].tolist(), words.of_carried(state, resting), strict=True)
+    return listed + [
+        _named({columns.CLUSTER: id_, "size": 0, "unique_size": 0, "keywords": found, "examples": []})
+        for id_, found in described
+    ]
+
+
+def _named(cluster: dict[str, Any]) -> dict[str, Any]:
+    return {
+        columns.CLUSTER: cluster[columns.CLUSTER],
+        "name": ", ".join(cluster["keywords"][:_NAME_WORDS]),
+    } | cluster
