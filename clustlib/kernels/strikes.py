@@ -13,6 +13,13 @@ import numpy as np
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.sparse import group_sums
 
+_CHUNK_CELLS = 1 << 17
+
+
+def in_chunks(rows: Array) -> list[Array]:
+    """Pieces that stay in the CPU's cache while every member of an ensemble reads them."""
+    return np.array_split(rows, min(rows.size // _CHUNK_CELLS, len(rows) // 1000) + 1)
+
 
 class Points:
     """A block of rows, with what every member of an ensemble needs from it worked out once."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from clustlib.errors import InputError
 from clustlib.settings.base import setting
+from clustlib.settings.common import InputSettings, OutputSettings
 from clustlib.settings.text import SpaceSettings
 
 
@@ -18,7 +19,7 @@ class AnomalySettings(SpaceSettings):
         "auto", "the decimal mark of numbers typed as text", choices=("auto", "point", "comma")
     )
     clusters: int | None = setting(
-        None, "K; by default 2, 3, 5, 8 and 13 are fitted together and averaged", at_least=1, at_most=200
+        None, "K; by default several are fitted together, and their scores averaged", at_least=1, at_most=200
     )
     contamination: float | None = setting(
         None, "flag this share of the rows; by default the threshold is found", above=0, at_most=0.5
@@ -56,5 +57,10 @@ class AnomalySettings(SpaceSettings):
             raise InputError("Give either --vector-column or --columns and --categorical-columns.")
         if self.rule == "strikes" and self.clusters is None:
             raise InputError("--rule strikes needs --clusters K.")
-        if self.seed_blocks and self.seed_blocks <= (self.clusters or 13):
-            raise InputError(f"--seed-blocks must be above the number of clusters, {self.clusters or 13}.")
+        if self.seed_blocks and self.clusters and self.seed_blocks <= self.clusters:
+            raise InputError(f"--seed-blocks must be above --clusters, {self.clusters}.")
+        if self.space != "topics":
+            raise InputError("anomalies takes no --space terms: it uses both spaces.")
+
+
+GROUPS = (InputSettings, OutputSettings, AnomalySettings)

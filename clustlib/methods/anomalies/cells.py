@@ -41,7 +41,10 @@ def is_number(kind: pa.DataType) -> bool:
 
 def tidy(cells: pa.Array) -> pa.Array:
     """The cells as lower-case text without currency signs and the like; null where they are blank."""
-    cells = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(cells.cast(pa.string()), "NFKC")))
+    cells = cells.cast(pa.string())
+    if matches(cells.drop_null(), r"^-?[\d.,]*\d$").all():
+        return cells
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")))
     cells = pc.if_else(pc.is_in(cells, _BLANKS), None, cells)
     for pattern, replacement in _REWRITES:
         cells = pc.replace_substring_regex(cells, pattern, replacement)

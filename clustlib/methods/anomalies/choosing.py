@@ -24,7 +24,8 @@ _LABEL_NAME = re.compile(r"(?i)^(?:labels?|is_anomaly|标签)$")
 _TIME_TEXT = (
     r"(?i)^(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?(?:\D|$)|\d{4}[-/年]\d\d?月?$|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})(?:\s|$)"
     r"|\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?$|\d\d?月\d\d?日"
-    r"|(?:[a-z]{3,9},? )?\[?(?:\d\d?[ /-])?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[ /-]+\d)"
+    r"|(?:[a-z]{3,9},? )?\[?(?:\d\d?[ /-])?"
+    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[ /-]+\d)"
 )
 _PACKED_DATE = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:\d{4}|\d{6})?)?$"
 
@@ -69,7 +70,7 @@ def choose_columns(sample: pa.Table, rows: int, settings: AnomalySettings) -> Ch
         elif name in (*settings.columns, *settings.categorical_columns):
             raise InputError(
                 f"The column {name!r} can't be scored as a number ({kind}). Drop it from --columns, or give "
-                "it as --categorical-columns to score its values by rarity, or as --text-column if it is text."
+                "it as --categorical-columns to score it by rarity, or as --text-column if it is text."
             )
         else:
             choice.left_out[name] = kind
@@ -85,7 +86,7 @@ def _decimal_evidence(name: str, texts: pa.Array) -> str | None:
     if min(only_point.sum(), only_comma.sum()) > 0.05 * len(texts):
         raise InputError(
             f"The column {name!r} mixes decimal points ({texts[only_point.argmax()].as_py()}) with decimal "
-            f"commas ({texts[only_comma.argmax()].as_py()}). Retype it one way, or add it to --exclude-columns."
+            f"commas ({texts[only_comma.argmax()].as_py()}). Retype it, or add it to --exclude-columns."
         )
     return "point" if only_point.sum() >= only_comma.sum() else "comma"
 
@@ -113,6 +114,8 @@ def _kind(name: str, column: pa.ChunkedArray, decimal: str, rows: int, settings:
     asked = name in settings.columns
     if _LABEL_NAME.match(name) and not asked:
         return "labels"
+    if pa.types.is_floating(column.type) and not _TIME_NAME.search(name) and _has_fractions(column):
+        return "numeric"  # decided early, since turning floats into text is slow
     values, places = cells.read_categories(column)
     texts = values.take(places)
     texts = texts.filter(cells.tidy(values).is_valid().take(places))
@@ -145,6 +148,11 @@ def _kind(name: str, column: pa.ChunkedArray, decimal: str, rows: int, settings:
     if _are_codes(name, numbers, texts, rows):
         return "categorical" if as_category == "categorical" else "ids"
     return "numeric"
+
+
+def _has_fractions(column: pa.ChunkedArray) -> bool:
+    numbers = column.filter(pc.is_finite(column)).to_numpy()
+    return bool((numbers != np.floor(numbers)).any() and numbers.min() < numbers.max())
 
 
 def _are_instants(numbers: Array, texts: pa.Array) -> bool:

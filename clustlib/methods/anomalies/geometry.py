@@ -1,9 +1,14 @@
 """How strange a row's numbers are. Rows arrive centred and scaled; a score above 1 is beyond the ordinary."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import starmap
+from operator import or_
+from typing import Any
 
 import numpy as np
 
+from clustlib.io.models import Saved
 from clustlib.kernels import strangeness
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.bells import Bell, inside_any, ordinary_bells
@@ -39,26 +44,50 @@ class Geometry:
     def blame(self, points: Points) -> Array:
         return np.mean([yardstick.blame(points) for yardstick in self.yardsticks], axis=0)
 
-
-def fit_geometry(sample: Array, members: list[Member], settings: AnomalySettings) -> Geometry:
-    """Members that share the first one's metric measure by Mahalanobis distance, under the ensemble rule."""
-    points, ensemble = Points(sample), settings.rule == "ensemble"
-    yardsticks = [
-        strangeness.fit_yardstick(
-            points,
-            member.centres,
-            member.weights,
-            settings.kept_share,
-            ensemble and member.weights is members[0].weights,
+    def saved(self) -> Saved:
+        parts = {"yardsticks": self.yardsticks, "bells": self.bells, "rounds": self.rounds}
+        return reduce(
+            or_, starmap(saved_records, parts.items()), Saved({"limit": self.limit, "out_at": self.out_at})
         )
-        for member in members
+
+    @classmethod
+    def restore(cls, saved: Saved) -> "Geometry":
+        yardsticks = restored_records(saved, "yardsticks", Yardstick)
+        bells, rounds = restored_records(saved, "bells", Bell), restored_records(saved, "rounds", Round)
+        return cls(yardsticks, bells, saved.facts["limit"], rounds, saved.facts["out_at"])
+
+
+def saved_records(name: str, records: Any) -> Saved:
+    """A list of named tuples of arrays."""
+    arrays = {
+        f"{name}.{place}.{field}": np.asarray(value)
+        for place, record in enumerate(records)
+        for field, value in record._asdict().items()
+    }
+    return Saved({name: len(records)}, arrays)
+
+
+def restored_records(saved: Saved, name: str, kind: Any) -> list[Any]:
+    return [
+        kind(*(saved.arrays[f"{name}.{place}.{field}"] for field in kind._fields))
+        for place in range(saved.facts[name])
     ]
+
+
+def fit_geometry(sample: Array, members: list[Member], settings: AnomalySettings, tabular: bool) -> Geometry:
+    """For a table, members with the first metric measure by Mahalanobis distance, and bells are sought."""
+    points, ensemble = Points(sample), settings.rule == "ensemble"
+    yardsticks = []
+    for member in members:
+        whiten = ensemble and tabular and member.weights is members[0].weights
+        yardsticks.append(
+            strangeness.fit_yardstick(points, member.centres, member.weights, settings.kept_share, whiten)
+        )
     if not ensemble:
         return Geometry(yardsticks, [], 1.0, list(members[0].rounds), settings.strikes)
     yardsticks.sort(
-        key=lambda yardstick: -strangeness.separation(points, yardstick.centres, members[-1].weights)
+        key=lambda each: -round(strangeness.separation(points, each.centres, members[-1].weights), 6)
     )
     limit = strangeness.ordinary_limit(strangeness.mean_measure(points, yardsticks), sample.shape[1])
-    bells = ordinary_bells(points.rows, settings.seed)
-    limit *= strangeness.heavy_tail_factor(Geometry(yardsticks, bells, limit, [], 1).scores(points))
-    return Geometry(yardsticks, bells, limit, [], 1)
+    geometry = Geometry(yardsticks, ordinary_bells(sample, settings.seed) if tabular else [], limit, [], 1)
+    return replace(geometry, limit=limit * strangeness.heavy_tail_factor(geometry.scores(points)))

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from clustlib.engine.blocks import Blocks, DriverBlocks
+from clustlib.engine.progress import stage, warn
 from clustlib.kernels import entropy, strikes
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.strikes import Points, Round
 from clustlib.settings.anomalies import AnomalySettings
 
-ENSEMBLE_COUNTS = (2, 3, 5, 8, 13)
 FULL_PASSES = 2  # iterations over all rows, once the sample has converged
 
 
@@ -34,38 +35,47 @@ def weigh_columns(blocks: Blocks[Array], moments: entropy.Moments) -> Array:
     return entropy.entropy_weights(totals, logs, moments.rows)
 
 
-def seed_members(
-    blocks: Blocks[Array], sample: Array, seeding: Array, metrics: Sequence[Array], settings: AnomalySettings
+def fit_members(
+    blocks: Blocks[Array],
+    rows: int,
+    sample: Array,
+    seeding: Array,
+    metrics: Sequence[Array],
+    counts: Sequence[int],
+    settings: AnomalySettings,
 ) -> list[Member]:
-    """A member for each metric and K, started from the tightest of k₁ clusters under the `seeding` weights."""
-    counts = (settings.clusters,) if settings.clusters else ENSEMBLE_COUNTS
+    """A member for each metric and K, iterated until it settles. `--clusters` overrides `counts`."""
+    with stage("seed"):
+        starts = _starts(
+            blocks, sample, seeding, [settings.clusters] if settings.clusters else counts, settings
+        )
+    members = [Member(count, centres, weights) for weights in metrics for count, centres in starts.items()]
+    with stage("iterate"):
+        if settings.rule == "strikes":
+            return _iterate(blocks, Points(sample), members, settings, settings.max_iterations)
+        members = _iterate(DriverBlocks([sample]), Points(sample), members, settings, settings.max_iterations)
+        if rows <= len(sample):
+            return members
+        restarted = [replace(member, converged=False) for member in members]
+        refined = _iterate(blocks, Points(sample), restarted, settings, FULL_PASSES)
+        return [replace(new, converged=old.converged) for old, new in zip(members, refined, strict=True)]
+
+
+def summary(members: Sequence[Member]) -> dict[str, Any]:
+    converged, iterations = all(each.converged for each in members), max(each.iterations for each in members)
+    if not converged:
+        warn(f"The squared error still changed after {iterations} iterations. Raise --max-iterations.")
+    return {"converged": converged, "iterations": iterations}
+
+
+def _starts(
+    blocks: Blocks[Array], sample: Array, weights: Array, counts: Sequence[int], settings: AnomalySettings
+) -> dict[int, Array]:
+    """For each K, the centroids of the tightest of k₁ clusters of all rows."""
     seeds = entropy.block_seeds(sample, settings.seed_blocks or max(32, 3 * max(counts)))
-    sizes, totals, squares = blocks.reduce(lambda rows: strikes.seed_sums(Points(rows), seeds, seeding))
+    sums = blocks.reduce(lambda rows: strikes.seed_sums(Points(rows), seeds, weights))
     spread_out = settings.rule == "ensemble"
-    starts = [
-        entropy.tightest_centroids(sizes, totals, squares, seeding, count, spread_out) for count in counts
-    ]
-    return [
-        Member(count, start, weights)
-        for weights in metrics
-        for count, start in zip(counts, starts, strict=True)
-    ]
-
-
-def converge(
-    blocks: Blocks[Array], rows: int, sample: Array, members: list[Member], settings: AnomalySettings
-) -> list[Member]:
-    """Iterate until each member's squared error settles."""
-    points = Points(sample)
-    if settings.rule == "strikes":
-        return _iterate(blocks, points, members, settings, settings.max_iterations)
-    members = _iterate(DriverBlocks([sample]), points, members, settings, settings.max_iterations)
-    if rows <= len(sample):
-        return members
-    again = _iterate(
-        blocks, points, [replace(member, converged=False) for member in members], settings, FULL_PASSES
-    )
-    return [replace(new, converged=old.converged) for old, new in zip(members, again, strict=True)]
+    return {count: entropy.tightest_centroids(*sums, weights, count, spread_out) for count in counts}
 
 
 def _iterate(

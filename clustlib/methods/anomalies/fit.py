@@ -1,0 +1,159 @@
+"""From the user's columns to a finished fit: table or text, the threshold, and the strangest rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+
+from clustlib.engine import columns
+from clustlib.engine.blocks import Blocks
+from clustlib.engine.progress import stage, warn
+from clustlib.engine.rows import Rows
+from clustlib.errors import InputError
+from clustlib.io.columns import listed, resolve_column, usual_text_columns
+from clustlib.kernels.arrays import Array
+from clustlib.kernels.strangeness import histogram_threshold, score_histogram
+from clustlib.methods.anomalies.model import AnomalyModel
+from clustlib.methods.anomalies.table import working_name
+from clustlib.methods.anomalies.table_fit import NoNumbers, judge_table
+from clustlib.methods.anomalies.text import judge_text
+from clustlib.methods.anomalies.verdict import DEFAULT_THRESHOLD, IS_ANOMALY, REASON, SCORE, Judged
+from clustlib.methods.describe import examples
+from clustlib.methods.model import Fit, Inputs
+from clustlib.methods.tally import take_tally
+from clustlib.settings.anomalies import AnomalySettings
+from clustlib.text.duplicates import with_duplicates
+
+TOP_ROWS = 100
+_SCORE_EDGES = 2 ** np.arange(-4, 6.01, 0.125)  # of the summary's histogram, in thresholds
+
+
+@contextmanager
+def fit_anomalies(
+    frame_for: Callable[[Inputs], DataFrame],
+    available: Sequence[str],
+    text: Sequence[str],
+    id_column: str | None,
+    settings: AnomalySettings,
+) -> Iterator[Fit]:
+    """`frame_for` makes a working frame from `available` columns; `text` is what the user named as such."""
+    settings = _with_exact_names(settings, available)
+    chosen = settings.columns or settings.categorical_columns
+    if text and chosen:
+        raise InputError("Give either --text-column, or --columns and --categorical-columns.")
+    rest = [name for name in available if name not in settings.exclude_columns]
+    usual_text = () if chosen else tuple(usual_text_columns(rest))
+    vector = {columns.VECTOR: settings.vector_column} if settings.vector_column else {}
+    with ExitStack() as stack:
+        judged = None
+        if not text and not (vector and usual_text):
+            names = settings.columns or [name for name in rest if name != id_column]
+            others = {working_name(name): name for name in (*names, *settings.categorical_columns)}
+            if not others:
+                raise InputError(
+                    f"The input has no column to score beside its ids and the excluded. {listed(available)}"
+                )
+            inputs = Inputs(others=vector or others)
+            with suppress(NoNumbers):
+                judged = stack.enter_context(judge_table(frame_for(inputs), inputs, settings, usual_text))
+        if judged is None:
+            inputs = Inputs(tuple(text) or usual_text, vector)
+            judged = stack.enter_context(judge_text(frame_for(inputs), inputs, settings))
+        yield stack.enter_context(_finish(judged, settings))
+
+
+def _with_exact_names(settings: AnomalySettings, available: Sequence[str]) -> AnomalySettings:
+    def exact(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(resolve_column(name, available) for name in names)
+
+    return replace(
+        settings,
+        columns=exact(settings.columns),
+        exclude_columns=exact(settings.exclude_columns),
+        categorical_columns=exact(settings.categorical_columns),
+        vector_column=settings.vector_column and resolve_column(settings.vector_column, available),
+    )
+
+
+@contextmanager
+def _finish(judged: Judged, settings: AnomalySettings) -> Iterator[Fit]:
+    threshold = DEFAULT_THRESHOLD
+    if settings.contamination:
+        with stage("threshold"):
+            histogram = judged.verdicts.reduce(lambda verdict: score_histogram(verdict.usable_scores()))
+        threshold = histogram_threshold(histogram, settings.contamination)
+    with judged.verdicts.map(lambda verdict: _slim(verdict.assignments(threshold))).cached() as scored:
+        with stage("score"):
+            top, counts = scored.reduce(
+                lambda table: (_strangest(table), _score_counts(table, threshold)),
+                lambda left, right: (_strangest(pa.concat_tables([left[0], right[0]])), left[1] + right[1]),
+            )
+            assignments = _with_reposts(scored) if judged.inputs.text else scored
+            tally = take_tally(assignments)
+        labels = judged.sample.column(columns.CLUSTER)
+        clusters = [
+            {
+                "cluster": label,
+                "name": ", ".join(judged.keywords[label][:3]),
+                **tally.size_entries(label),
+                "keywords": judged.keywords[label],
+                "examples": examples(judged.sample.table, np.flatnonzero(labels == label)),
+            }
+            for label in sorted(tally.sizes, key=lambda label: (-tally.sizes[label], label))
+        ]
+        flagged, rows = tally.flagged[IS_ANOMALY], int(counts.sum())
+        if flagged > rows / 2:
+            warn(f"The run is degenerate: {flagged / rows:.0%} of the rows are flagged.")
+        summary = judged.summary | _score_summary(top, counts, threshold) | {"anomalies": flagged}
+        yield Fit(
+            AnomalyModel(judged.inputs, judged.judge, threshold, clusters),
+            assignments,
+            tally,
+            clusters,
+            summary,
+            judged.sample,
+        )
+
+
+def _slim(table: pa.Table) -> pa.Table:
+    """Without the scored values, which would be most of the cache."""
+    wanted = (
+        (columns.HASH, columns.SKETCH, columns.CUT, columns.EXCERPT)
+        if columns.SKETCH in table.column_names
+        else ()
+    )
+    return table.select([*columns.without_internal(table).column_names, *wanted])
+
+
+def _with_reposts(scored: Blocks[pa.Table]) -> Blocks[pa.Table]:
+    rows = scored.map(lambda table: Rows.without_vectors(table.drop_columns(columns.EXCERPT)))
+    return with_duplicates(rows).map(lambda found: found.table)
+
+
+def _strangest(table: pa.Table) -> pa.Table:
+    shown = (columns.ID, columns.CLUSTER, SCORE, IS_ANOMALY, REASON, columns.EXCERPT)
+    flagged = table.select([name for name in shown if name in table.column_names]).filter(
+        pc.field(IS_ANOMALY)
+    )
+    return flagged.take(
+        pc.sort_indices(flagged, [(SCORE, "descending"), (columns.ID, "ascending")])[:TOP_ROWS]
+    )
+
+
+def _score_counts(table: pa.Table, threshold: float) -> Array:
+    scores = table[SCORE].drop_null().to_numpy() / threshold
+    return np.histogram(np.clip(scores, *_SCORE_EDGES[[0, -1]]), _SCORE_EDGES)[0]
+
+
+def _score_summary(top: pa.Table, counts: Array, threshold: float) -> dict[str, Any]:
+    names = [name.removeprefix(columns.INTERNAL) for name in top.column_names]
+    return {
+        "threshold": threshold,
+        "score_histogram": {"edges": (_SCORE_EDGES * threshold).round(5).tolist(), "counts": counts.tolist()},
+        "top_anomalies": top.rename_columns(names).drop_columns(IS_ANOMALY).to_pylist(),
+    }
