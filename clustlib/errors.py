@@ -1,8 +1,11 @@
 """The errors that users can mend, and how they cross from an executor to the driver."""
 
 import re
+from urllib.parse import unquote
 
 _CARRIED = re.compile(r"<clustlib-input-error>(.*?)</clustlib-input-error>", re.DOTALL)
+_UNREADABLE = re.compile(r"\[FAILED_READ_FILE[\w.]*\] Encountered error while reading file (\S+?)\.?\s")
+_CAUSE = re.compile(r"^Caused by: [\w.$]+: (.{1,200})", re.MULTILINE)
 _URI_PASSWORD = re.compile(r"(?<=://)([^/\s:@]*):[^\s@]*@")
 _SECRET_VALUE = re.compile(
     r"(?i)([\w.-]*(?:password|passwd|secret|token|credential|signature|[._-]key|\bsig)[\w.-]*=)[^\s&;]+"
@@ -33,6 +36,10 @@ def input_error_in(error: BaseException) -> InputError | None:
     """The user's fault behind a failed Spark job, if there is one."""
     if found := _CARRIED.findall(str(error)):
         return InputError(found[-1])
+    if unreadable := _UNREADABLE.search(str(error)):
+        file = unquote(unreadable[1]).removeprefix("file://")
+        cause = ["it is damaged", *_CAUSE.findall(str(error))][-1]
+        return InputError(redact(f"Cannot read {file}: {cause}\nFetch or write the file again."))
     return error if isinstance(error, InputError) else None
 
 

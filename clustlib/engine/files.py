@@ -145,11 +145,16 @@ class Location:
         jvm: Any = self.spark._jvm
         commons = jvm.org.apache.commons.collections4
         join, iterate = commons.IteratorUtils.toString, commons.IteratorUtils.getIterator
-        steps = commons.TransformerUtils
-        getters = [
-            steps.chainedTransformer([steps.invokerTransformer(name), steps.stringValueTransformer()])
-            for name in ("getPath", "getLen", "isDirectory")
-        ]
+        steps, invoke = commons.TransformerUtils, jvm.java.lang.invoke
+        getters = []
+        for name in ("getPath", "getLen", "isDirectory"):
+            # The base class's method: some file systems' own status classes are private.
+            method = self._hadoop.fs.FileStatus._java_lang_class.getMethod(name, None)
+            handle = invoke.MethodHandles.publicLookup().unreflect(method)
+            getter = invoke.MethodHandleProxies.asInterfaceInstance(
+                commons.Transformer._java_lang_class, handle
+            )
+            getters.append(steps.chainedTransformer([getter, steps.stringValueTransformer()]))
 
         def describe(statuses: Any) -> Iterator[tuple[str, ...]]:
             texts = [join(iterate(statuses), getter, "\0", "", "") for getter in getters]

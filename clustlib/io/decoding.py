@@ -49,7 +49,7 @@ def detect_encoding(data: bytes) -> str:
     import chardet
 
     # The evidence starts at the first byte that is not ASCII; the rounding keeps UTF-16 aligned.
-    first = _NOT_ASCII.search(data)
+    first = None if data.isascii() else _NOT_ASCII.search(data)
     sample = data[max(0, first.start() - 256) // 4 * 4 if first else 0 :]
     found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_DETECTED, compat_names=False)
     return codec_name(found["encoding"] or "utf-8")
@@ -81,11 +81,14 @@ class Decoder:
     def texts(self, chunks: Iterable[bytes]) -> Iterator[str]:
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
         decoder = None
+        chunks = iter(chunks)
         for chunk in chunks:
             at_start = decoder is None
             # ASCII is the start of every other encoding, so it settles nothing.
-            if decoder is None or self.encoding == "ascii":
-                self.encoding = detect_encoding(chunk) if self.encoding == "ascii" else self.encoding
+            if decoder is None or (self.encoding == "ascii" and not chunk.isascii()):
+                if self.encoding == "ascii":
+                    chunk += next(chunks, b"")  # the evidence may begin at the chunk's very end
+                    self.encoding = detect_encoding(chunk)
                 decoder = codecs.getincrementaldecoder(self.encoding)("clustlib-mark")
             try:
                 text = line_ends.decode(decoder.decode(chunk))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from clustlib.io.header import SAMPLE_ROWS, extent, find_header, title_note
+from clustlib.io.header import SAMPLE_ROWS, extent, find_header, header_notes, without_totals
 from clustlib.io.parsing import MAX_ROW_CHARACTERS, Broken, Parser, Piece, Row
 
 _DELIMITERS = (",", "\t", ";", "|", "，")
@@ -74,25 +74,31 @@ class Delimited(Parser):
         rows = [record.cells or [] for record in readable]
         self.header = find_header(rows, familiar_names)
         self.names = self.header.names
-        self.notes = title_note(self.header, rows)
-        self.first_line = readable[self.header.titles].line if readable else 1
-        body = [record for record in sample if record.line >= self.first_line]
+        self.notes = header_notes(self.header, rows)
+        top = readable[self.header.titles] if readable else _Record(1, [], [])
+        self.lines_before_data = top.line - 1 + (len(top.lines) if self.header.cells else 0)
+        body = [record for record in sample if record.line >= top.line]
         fitting = sum(record.cells is not None and self._fits(record.cells) for record in body)
         share = fitting / max(1, len(body))
         self.score = (self.header.familiar, len(self.names) > 1 and share >= 0.5, share, len(self.names))
 
     def rows(self, piece: Piece) -> Iterator[Row]:
+        return without_totals(self._rows(piece), piece.notes) if piece.ends_file else self._rows(piece)
+
+    def _rows(self, piece: Piece) -> Iterator[Row]:
         lines = piece.lines()
         if piece.starts_file:
             piece.notes += self.notes
-            passed = len(list(islice(lines, self.first_line - 1)))
+            passed = len(list(islice(lines, self.lines_before_data)))
         else:
             ahead = list(islice(lines, _LOOKAHEAD_LINES))
             passed = 0 if piece.starts_row else self._lines_of_open_record(ahead)
             piece.head, lines = ahead[:passed], chain(ahead[passed:], lines)
+        # Files joined with `cat` repeat their header, perhaps with its byte-order mark.
+        cells = self.header.cells
+        repeats = [cells, ["\ufeff" + cells[0], *cells[1:]]] if len(cells) > 1 else []
         for record in _records(lines, self.dialect, None if piece.ends_file else piece.tail):
-            # This drops the header, also where files were joined with `cat`.
-            if record.cells != self.header.cells:
+            if record.cells not in repeats:
                 yield self._row(record, passed + record.line, piece)
 
     def _row(self, record: _Record, line: int, piece: Piece) -> Row:

@@ -10,9 +10,10 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from clustlib.errors import ExecutorInputError, InputError
 from clustlib.io.gunzip import BrokenGzip, gunzipped
-from clustlib.io.listing import Listing, literal_glob, path_of
+from clustlib.io.listing import HIDDEN_FROM_SPARK, LITTER, Listing
 from clustlib.io.parsing import Piece
-from clustlib.io.rows import BROKEN, PLACE, SKIP_HINT, Rows
+from clustlib.io.rows import BROKEN, SKIP_HINT, Rows
+from clustlib.io.typed import relative_name
 from clustlib.settings.common import InputSettings
 
 DRIVER_FILES = 100  # below this, starting tasks costs more than the reading
@@ -33,33 +34,30 @@ def read_documents(spark: SparkSession, listing: Listing, settings: InputSetting
     size = sum(file.size for file in listing.files)
     few = len(listing.files) <= DRIVER_FILES and size <= MAX_DOCUMENT_BYTES // 4
     here = [file for file in listing.files if few or file.hidden_from_spark]
-    frames, cached = [], []
-    if len(here) < len(listing.files):
-        tasks = max(len(listing.files) // _FILES_PER_TASK, size // _BYTES_PER_TASK, _cores(spark))
-        task = partial(_decode_task, root=str(listing.root), settings=settings)
-        contents = _contents(spark, listing, settings).coalesce(tasks)
-        cached = [contents.mapInArrow(task, from_arrow_schema(_SCHEMA)).persist()]
+    frames = []
     if here:
         contents = ((file.name, listing.stored_bytes(file) if file.size else b"") for file in here)
         batch = _documents(contents, str(listing.root), settings, InputError)
         frames = [spark.createDataFrame(pa.Table.from_batches([batch]))]
-    frame = reduce(DataFrame.union, cached + frames).withColumn(PLACE, F.col("id"))
-    return Rows(frame, list(_COLUMNS), True, cached=cached)
+    cached = []
+    if len(here) < len(listing.files):
+        cores = spark.sparkContext.defaultParallelism
+        tasks = max(len(listing.files) // _FILES_PER_TASK, size // _BYTES_PER_TASK, cores)
+        task = partial(_decode_task, root=str(listing.root), settings=settings)
+        stored = _stored(spark, listing).coalesce(tasks)
+        cached = [stored.mapInArrow(task, from_arrow_schema(_SCHEMA)).persist()]
+    frame = reduce(DataFrame.union, cached + frames)
+    return Rows(frame, list(_COLUMNS), True, F.col("id"), F.col("id"), cached=cached)
 
 
-def _cores(spark: SparkSession) -> int:
-    return spark.sparkContext.defaultParallelism
-
-
-def _contents(spark: SparkSession, listing: Listing, settings: InputSettings) -> DataFrame:
+def _stored(spark: SparkSession, listing: Listing) -> DataFrame:
     """The name and bytes of each listed file that Spark can see. It lists a folder far faster than paths."""
-    pattern = literal_glob(listing.root.uri) if str(listing.root) == settings.input else settings.input
-    files = spark.read.load(pattern, format="binaryFile", recursiveFileLookup=True)
-    start = len(path_of(listing.root.uri).rstrip("/")) + 2
-    name = F.substr(F.regexp_replace("path", r"^[\w+.-]+:(//[^/]*)?", ""), F.lit(start))
-    names = pa.table({"name": [file.name for file in listing.files if not file.hidden_from_spark]})
-    return files.select(name.alias("name"), "content").join(
-        F.broadcast(spark.createDataFrame(names)), "name", "semi"
+    files = spark.read.load(listing.glob, format="binaryFile", recursiveFileLookup=True)
+    name = relative_name(listing.root.uri)
+    suffix = F.regexp_extract(F.regexp_replace(F.lower(name), r"\.gz$", ""), r"\.[^./]*$", 0)
+    listed = suffix.isin(sorted({file.suffix for file in listing.files}))
+    return files.where(listed & ~name.rlike(f"{LITTER.pattern}|{HIDDEN_FROM_SPARK}")).select(
+        name.alias("name"), "content"
     )
 
 

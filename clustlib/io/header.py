@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from clustlib.io.names import distinct_names, name_key
+from clustlib.io.parsing import Row
 
 SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 30
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_TOTALS = ("total", "totals", "grand total", "sum", "合计", "总计", "合計", "總計")
 
 
 @dataclass(frozen=True)
@@ -46,18 +48,54 @@ def find_header(rows: Sequence[list[str]], familiar_names: Collection[str]) -> H
 
     # A title is as wide as a table of one or two columns, and a header may leave its last columns unnamed.
     reach = min(len(rows), _MAX_TITLE_ROWS) if usual <= 2 else position
+    if "" in rows[position][1 : extents[position]]:  # names of groups, each merged over several columns
+        reach = max(reach, min(len(rows), position + 2))
     position = next(filter(familiar, [position, *range(reach)]), position)
     cells = rows[position]
-    counted = [str(number) for number in range(len(cells))]  # pandas' names for unnamed columns
-    filled = [cell for cell in cells if cell.strip()]
-    if all(map(_NUMBER.fullmatch, filled)) and filled != counted[: len(filled)] and not familiar(position):
+    if _is_data(cells) and not familiar(position):
         return Header(position, [], distinct_names([""] * len(cells)), False)
     width = min(len(cells), max(extents[position:]))
     return Header(position, cells, distinct_names(cells[:width]), familiar(position))
 
 
-def title_note(header: Header, rows: Sequence[list[str]]) -> list[str]:
-    if not header.titles:
-        return []
-    first = " ".join(" ".join(rows[0]).split())
-    return [f"{header.titles} row(s) above the header taken for a title, starting {first[:40]!r}"]
+def _is_data(cells: list[str]) -> bool:
+    """Whether a first row is numbers rather than names. Years, and pandas' 0, 1, 2…, are names."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    numbers = list(filter(_NUMBER.fullmatch, filled))
+    if numbers == [str(count) for count in range(len(numbers))]:
+        return False
+    like_names = len(set(numbers)) == len(numbers) and all(map(str.isdigit, numbers))
+    return len(numbers) == len(filled) or (2 * len(numbers) > len(filled) and not like_names)
+
+
+def header_notes(header: Header, rows: Sequence[list[str]]) -> list[str]:
+    """What was assumed about the top of the table."""
+    notes = []
+    if header.titles:
+        first = " ".join(" ".join(rows[0]).split())
+        notes.append(f"{header.titles} row(s) above the header taken for a title, starting {first[:40]!r}")
+    if header.names and not header.cells:
+        notes.append("it has no header, so its columns are named column_1, column_2 and so on")
+    if len(body := rows[header.rows_before_data :]) > 3:
+        filled = [column for column in zip(*body, strict=False) if column[0].strip()]
+        if filled and all(
+            not _NUMBER.fullmatch(top) and all(map(_NUMBER.fullmatch, rest)) for top, *rest in filled
+        ):
+            notes.append(
+                "the row below the header looks like units, yet is read as data; delete it if it is not"
+            )
+    return notes
+
+
+def without_totals(rows: Iterable[Row], notes: list[str]) -> Iterator[Row]:
+    """A table's rows, but for a last one that sums up the others."""
+    last = None
+    for row in rows:
+        if last is not None:
+            yield last
+        last = row
+    cells = list(filter(None, last)) if isinstance(last, list) else []
+    if cells[1:] and name_key(cells[0]).rstrip(":") in _TOTALS and all(map(_NUMBER.fullmatch, cells[1:])):
+        notes.append(f"the last row, {cells[0]!r}, is taken for totals and left out")
+    elif last is not None:
+        yield last

@@ -18,6 +18,7 @@ _DECODER = json.JSONDecoder(
     parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None, strict=False
 )
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1a]*")
+_LONG_VALUE = f", or one value is longer than the limit of {MAX_ROW_CHARACTERS:,} characters"
 
 
 def _json_text(value: Any) -> str:
@@ -29,11 +30,14 @@ def _json_text(value: Any) -> str:
 
 
 def _wrapped_rows(value: Any) -> list[Any] | None:
-    """The rows of an answer such as `{"total": 2, "data": [{…}, {…}]}`."""
+    """The rows of an answer such as `{"total": 2, "data": [{…}, {…}]}`, or of pandas' `to_json()`."""
     if not isinstance(value, dict):
         return None
     if any(isinstance(item, str) and name_key(key) in BODY_NAMES[:3] for key, item in value.items()):
         return None
+    columns = list(value.values())
+    if columns and all(isinstance(cells, dict) and "".join(cells).isdigit() for cells in columns):
+        return [{name: cells.get(row) for name, cells in value.items()} for row in columns[0]]
     lists = [item if isinstance(item, list) else _wrapped_rows(item) for item in value.values()]
     tables = [rows for rows in lists if rows and isinstance(rows[0], dict)]
     return tables[0] if len(tables) == 1 else None
@@ -107,13 +111,13 @@ class JsonValues(_JsonParser):
             try:
                 value, end = _DECODER.raw_decode(text, position)
             except (ValueError, RecursionError) as error:
-                if more and (in_array is False or len(text) - position <= MAX_ROW_CHARACTERS):
+                if more and len(text) - position <= MAX_ROW_CHARACTERS:
                     text, more = _extended(text[position:], texts)
                     position = 0
                     continue
                 if position < len(text):
                     line += text.count("\n", position, getattr(error, "pos", position))
-                    yield Broken(line, piece.fault_in(text[position:][:1000]) or _not_json(error), fatal=True)
+                    yield Broken(line, _not_json(error) + _LONG_VALUE * more, fatal=True)
                 elif in_array:
                     yield Broken(line, "the file ends before the array is closed", fatal=True)
                 return
@@ -145,7 +149,10 @@ def _not_json(error: Exception) -> str:
 def json_parser(lines: list[str]) -> Parser:
     """The parser for a file that starts with these lines. Its name is no guide: `.json` is used for both."""
     filled = [line.lstrip("\x1e") for line in lines if line.strip()]
-    if len(filled) < 2 or filled[0].lstrip().startswith("["):
+    if len(filled) < 2:
         return JsonValues()
+    if filled[0].lstrip().startswith("["):
+        # Lists of cells, a line each, would pass for one array of texts.
+        return JsonLines() if filled[0].endswith("]") and "{" not in filled[0] else JsonValues()
     whole = [line.startswith(("{", '"')) and line.rstrip(", \t").endswith(("}", '"')) for line in filled[:3]]
     return JsonLines() if any(whole) and filled[0].strip() != "{" else JsonValues()

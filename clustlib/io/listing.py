@@ -29,10 +29,12 @@ _SAME_FILES_AS = {"jsonl": "json", "text": "files"}
 _SIGNATURES = {b"PAR1": "parquet", b"ORC": "orc"}  # Hive writes these without a suffix
 _ARCHIVES = (".zip", ".rar", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".lz4", ".snappy")
 # What operating systems, Office and Hadoop leave beside the data.
-_LITTER = re.compile(
+LITTER = re.compile(
     r"(^|/)(\.|~\$|__MACOSX/|_temporary/|_spark_metadata/|_(SUCCESS|metadata|common_metadata)$"
     r"|_(started|committed)_\d+$|Thumbs\.db$|desktop\.ini$)"
 )
+HIDDEN_FROM_SPARK = r"(^|/)_[^/=]*(/|$)|(^|/)\.|:[^/]*$|\._COPYING_$"
+URI_START = r"^[\w+.-]+:(//[^/]*)?"  # the scheme, user and host, which Hadoop and Spark spell in several ways
 _TABLE_LOGS = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/.*\.metadata\.json$)")
 
 
@@ -54,7 +56,7 @@ class InputFile:
     @property
     def hidden_from_spark(self) -> bool:
         """Spark passes over empty files and such names without a word, and Hadoop trips on a colon."""
-        return self.size == 0 or bool(re.search(r"(^|/)[_.]|:", self.name))
+        return self.size == 0 or bool(re.search(HIDDEN_FROM_SPARK, self.name))
 
     @property
     def partition_values(self) -> dict[str, str | None]:
@@ -72,6 +74,7 @@ class Listing:
     root: Location  # the folder that the files' names start from
     files: list[InputFile]
     format: str
+    glob: str  # matches the files, or a folder above them
     whole_folder: bool  # whether the files are all that the root holds
     notes: list[str]
 
@@ -91,8 +94,7 @@ class Listing:
 
 
 def path_of(uri: str) -> str:
-    """A URI without its scheme, user and host, which Hadoop and Spark spell in several ways."""
-    return re.sub(r"^[\w+.-]+:(//[^/]*)?", "", uri)
+    return re.sub(URI_START, "", uri)
 
 
 def literal_glob(uri: str) -> str:
@@ -113,16 +115,16 @@ def list_input(spark: SparkSession, path: str, format: str | None) -> Listing:
         folder, slash, name = path.rpartition("/")
         file = InputFile(given.uri, name, given.size())
         format = format or _format_of(spark, file, alone=True)
-        return Listing(
-            Location(spark, folder + slash or "."), [file], format or _refuse(given, [file]), False, []
-        )
+        root = Location(spark, folder + slash or ".")
+        return Listing(root, [file], format or _refuse(given, [file]), literal_glob(file.uri), False, [])
     files = _files_below(root, given)
     chosen, format = _choose(given, files, format)
     notes = []
     if len(chosen) < len(files):
         example = min(set(files) - set(chosen), key=lambda file: file.name)
         notes.append(f"{len(files) - len(chosen):,} file(s) of other kinds left out, such as {example.name}")
-    return Listing(root, chosen, format, root == given and not notes, notes)
+    glob = literal_glob(root.uri) if root == given else path
+    return Listing(root, chosen, format, glob, root == given and not notes, notes)
 
 
 def _files_below(root: Location, given: Location) -> list[InputFile]:
@@ -135,7 +137,7 @@ def _files_below(root: Location, given: Location) -> list[InputFile]:
                 f"{root} holds a Delta, Hudi or Iceberg table, whose files include deleted rows."
                 " Read it through its catalog, with --table NAME."
             )
-        if not _LITTER.search(name):
+        if not LITTER.search(name):
             files.append(InputFile(uri, name, size))
         if len(files) > MAX_FILES:
             raise InputError(f"{root} holds over {MAX_FILES:,} files, the limit. Pack them as Parquet.")

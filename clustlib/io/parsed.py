@@ -6,11 +6,15 @@ Each piece reports back, and the driver then parses the few rows that cross two 
 """
 
 import json
+from collections import deque
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import groupby
+from urllib.parse import unquote
 
 import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -20,10 +24,8 @@ from clustlib.io.listing import Listing, literal_glob, path_of
 from clustlib.io.names import name_key
 from clustlib.io.parsing import Broken, Piece
 from clustlib.io.pieces import (
-    FILE,
     PIECE,
     REPORT,
-    ROW,
     FilePlan,
     Report,
     as_batch,
@@ -32,7 +34,7 @@ from clustlib.io.pieces import (
     schema_of,
 )
 from clustlib.io.plans import plan_file
-from clustlib.io.rows import PLACE, SKIP_HINT, Rows
+from clustlib.io.rows import FILE, ROW, SKIP_HINT, Rows
 from clustlib.settings.common import InputSettings
 
 DRIVER_BYTES = 16 << 20  # below this, starting tasks costs more than the parsing
@@ -74,9 +76,9 @@ class _Reader:
         for_tasks = []
         for plan in self.plans.values():
             if size <= DRIVER_BYTES or plan.file.hidden_from_spark:
-                report = self._parse_here(
-                    plan, Piece(self.listing.chunks(plan.file), plan.encoding), "", outcome
-                )
+                report = Report(plan.file.name, 0, "")
+                piece = Piece(self.listing.chunks(plan.file), plan.encoding)
+                outcome.blocks += parse_piece(plan, piece, report, skip=self.skip)
                 self._accept(report, 0, outcome)
             else:
                 for_tasks.append(plan)
@@ -99,11 +101,6 @@ class _Reader:
     def _learn(self, names: list[str]) -> None:
         for name in names:
             self.columns.setdefault(name_key(name), name)
-
-    def _parse_here(self, plan: FilePlan, piece: Piece, key: str, outcome: _Outcome) -> Report:
-        report = Report(plan.file.name, 0, key)
-        outcome.blocks += parse_piece(plan, piece, report, skip=self.skip)
-        return report
 
     def _parse_in_tasks(self, plans: list[FilePlan]) -> DataFrame:
         shared = [plan for plan in plans if plan.split or plan.file.compressed]  # Spark never splits gzip
@@ -133,7 +130,15 @@ class _Reader:
         )
 
     def _reports(self, parsed: DataFrame) -> list[Report]:
-        found = parsed.select(REPORT).where(F.col(REPORT).isNotNull()).collect()
+        try:
+            found = parsed.select(REPORT).where(F.col(REPORT).isNotNull()).collect()
+        except (Py4JJavaError, PySparkException) as error:
+            # Hadoop does not say where a gzip file breaks; reading it here does.
+            failure = unquote(str(error))
+            for file in self.listing.files:
+                if file.compressed and path_of(file.uri) in failure:
+                    deque(self.listing.chunks(file), maxlen=0)
+            raise
         return sorted(
             (Report.from_json(row[0]) for row in found), key=lambda report: (report.file, report.start)
         )
@@ -143,11 +148,12 @@ class _Reader:
         plan = self.plans[reports[0].file]
         rows = lines = 0
         tail: list[str] = []
-        for report in [*reports, Report(plan.file.name, 0, "end")]:
+        for report in [*reports, Report(plan.file.name, 0, f"end {plan.file.name}")]:
             if crossing := tail + report.head:
                 text = "".join(line + "\n" for line in crossing).encode(errors="surrogatepass")
                 piece = Piece([text], "utf-8", starts_file=False, ends_file=False, starts_row=True)
-                seam = self._parse_here(plan, piece, f"before {report.key}", outcome)
+                seam = Report(plan.file.name, 0, f"before {report.key}")
+                outcome.blocks += parse_piece(plan, piece, seam, skip=False)
                 if seam.broken or seam.tail:
                     plan.split = False
                     return False
@@ -176,21 +182,22 @@ class _Reader:
             table = pa.Table.from_batches([as_batch(block, schema) for block in outcome.blocks], schema)
             local = self.spark.createDataFrame(table)
             frames.append(local.coalesce(1) if cached else local)
-        frame = reduce(DataFrame.union, frames).withColumn(PLACE, _place(outcome.rows_before))
         notes = [f"{file}: {note}" for note, file in outcome.notes.items()][:_MAX_NOTES]
-        return Rows(frame.drop(FILE, PIECE, ROW, REPORT), columns, True, notes, cached)
+        row = _row_number(outcome.rows_before)
+        frame = reduce(DataFrame.union, frames)
+        return Rows(frame, columns, True, F.concat_ws(":", FILE, row), F.struct(FILE, row), notes, cached)
 
 
 def _file_of(report: Report) -> str:
     return report.file
 
 
-def _place(rows_before: dict[str, int]) -> Column:
+def _row_number(rows_before: dict[str, int]) -> Column:
     row = F.col(ROW)
     if rows_before:
         offsets = F.from_json(F.lit(json.dumps(rows_before)), "map<string, long>")
         row += F.coalesce(F.try_element_at(offsets, F.col(PIECE)), F.lit(0))
-    return F.concat_ws(":", FILE, row)
+    return row
 
 
 def _message(file: str, broken: Broken, lines_before: int) -> str:

@@ -86,5 +86,5 @@ class TextLines(Parser):
         for number, line in enumerate(piece.lines(), 1):
             if fault := piece.fault_in(line):
                 yield Broken(number, fault)
-            elif line.strip():
-                yield [line]
+            elif text := line.strip():
+                yield [text]

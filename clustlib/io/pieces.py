@@ -10,13 +10,15 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clustlib.io.listing import InputFile, path_of
 from clustlib.io.names import name_key
 from clustlib.io.parsing import Broken, Parser, Piece
-from clustlib.io.rows import BROKEN
+from clustlib.io.rows import BROKEN, FILE, ROW
 
-FILE, PIECE, ROW, REPORT = (f"_clustlib_{name}" for name in ("file", "piece", "row", "report"))
+PIECE = "_clustlib_piece"
+REPORT = "_clustlib_report"
 _OWN_FIELDS = [
     (FILE, pa.string()),
     (PIECE, pa.string()),
@@ -27,6 +29,7 @@ _OWN_FIELDS = [
 _BATCH_CELLS = 200_000
 _BATCH_ROWS = 2_000
 _CHUNK_BYTES = 1 << 20
+_BROKEN_ROW: list[str | None] = []  # told from an empty row by identity
 
 
 @dataclass
@@ -85,16 +88,12 @@ def parse_piece(plan: FilePlan, piece: Piece, report: Report, *, skip: bool) -> 
     report.head, report.tail, report.encoding = piece.head, piece.tail, piece.decoder.encoding
 
 
-_BROKEN_ROW: list[str | None] = []
-
-
 def _block(
     rows: list[list[str | None]], names: list[str], file: InputFile, report: Report
 ) -> dict[str, pa.Array]:
-    constants = {name_key(name): value for name, value in file.partition_values.items()}
-    constants |= {FILE: file.name, PIECE: report.key}
-    block = {name: pa.repeat(pa.scalar(value, pa.string()), len(rows)) for name, value in constants.items()}
-    block |= {name_key(name): _strings(cells) for name, cells in zip(names, zip_longest(*rows), strict=False)}
+    block = {name_key(name): _strings(cells) for name, cells in zip(names, zip_longest(*rows), strict=False)}
+    for name, value in (file.partition_values | {FILE: file.name, PIECE: report.key}).items():
+        block[name_key(name)] = pa.repeat(pa.scalar(value, pa.string()), len(rows))
     block[ROW] = pa.array(np.arange(report.rows + 1, report.rows + len(rows) + 1, dtype=np.int64))
     block[BROKEN] = pa.array([row is _BROKEN_ROW for row in rows])
     report.rows += len(rows)
@@ -133,8 +132,6 @@ def parse_task(
 
 def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[tuple[str, int, bool], bytes]]:
     """The lines' bytes in chunks, each with the piece that it is of."""
-    import pyarrow.compute as pc
-
     for batch in batches:
         paths, starts, ends_file, lines = batch.columns
         changes = [pc.run_end_encode(column).run_ends.to_numpy() for column in (paths, starts)]

@@ -3,10 +3,11 @@
 import datetime
 import io
 from collections.abc import Collection, Iterator
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from clustlib.io.header import SAMPLE_ROWS, Header, extent, find_header, title_note
+from clustlib.io.header import SAMPLE_ROWS, Header, extent, find_header, header_notes, without_totals
 from clustlib.io.names import name_key
 from clustlib.io.parsing import Broken, Parser, Piece, Row
 
@@ -19,8 +20,8 @@ def _cell_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):
-        # Excel keeps 15 digits, and hides the rounding noise beyond them.
-        return str(int(value)) if value.is_integer() and abs(value) < 1e21 else f"{value:.15g}"
+        digits = f"{value:.15g}"  # Excel keeps 15, and hides the rounding noise beyond them
+        return str(int(Decimal(repr(value)))) if value.is_integer() and abs(value) < 1e21 else digits
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
 
 
@@ -51,11 +52,14 @@ class Workbook(Parser):
                 titles = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
             else:
                 titles = [title for title in book.sheet_names if name_key(title) == name_key(self.sheet)]
-            sheets = [book.get_sheet_by_name(title) for title in titles]
+            sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in titles]
         except CalamineError as error:
             reason = f"it is damaged, has a password or is not a workbook ({error}); save it again as .xlsx"
             yield Broken(0, reason, fatal=True)
             return
+        if self.sheet is None:
+            hidden = [title for title in book.sheet_names if title not in titles]
+            piece.notes += [f"sheet {title!r} is hidden and is left out (see --sheet)" for title in hidden]
         if sheets:
             yield from self._rows_of(sheets, piece)
         else:
@@ -68,13 +72,16 @@ class Workbook(Parser):
         self.names = list(headers[main].names)
         for sheet, sample, header in zip(sheets, samples, headers, strict=True):
             if _keys(header) == _keys(headers[main]):
-                piece.notes += title_note(header, sample)
-                for cells in islice(_filled_rows(sheet), header.rows_before_data, None):
-                    width = extent(cells)
-                    self.names += [f"column_{index + 1}" for index in range(len(self.names), width)]
-                    yield [cell or None for cell in cells[:width]]
+                piece.notes += header_notes(header, sample)
+                yield from without_totals(self._data_rows(sheet, header), piece.notes)
             elif sample:
                 piece.notes.append(f"sheet {sheet.name!r} has other columns and is left out (see --sheet)")
+
+    def _data_rows(self, sheet: Any, header: Header) -> Iterator[Row]:
+        for cells in islice(_filled_rows(sheet), header.rows_before_data, None):
+            width = extent(cells)
+            self.names += [f"column_{index + 1}" for index in range(len(self.names), width)]
+            yield [cell or None for cell in cells[:width]]
 
 
 def _keys(header: Header) -> list[str]:

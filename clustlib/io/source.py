@@ -12,9 +12,9 @@ from clustlib.io.documents import read_documents
 from clustlib.io.listing import list_input
 from clustlib.io.names import ID_NAMES
 from clustlib.io.parsed import read_parsed
-from clustlib.io.rows import BROKEN, PLACE, Rows
+from clustlib.io.rows import BROKEN, Rows
 from clustlib.io.typed import open_columnar, open_table, reading, typed_rows
-from clustlib.io.where import selected
+from clustlib.io.where import pruned, selected
 from clustlib.settings.common import InputSettings
 
 
@@ -55,6 +55,10 @@ class Source:
             *(column.alias(name) for name, column in inputs.items()),
         )
 
+    def file_order(self) -> Column:
+        """An input for `select` that sorts the rows as the files have them, as a frame's order may not."""
+        return self._rows.order
+
     def close(self) -> None:
         for frame in self._rows.cached:
             frame.unpersist()
@@ -67,14 +71,14 @@ class Source:
 
     def _ids(self) -> Column:
         if self.id_column is None:
-            return F.col(PLACE)
+            return self._rows.place
         ids = quoted(self.id_column)
         text = F.make_valid_utf8(ids.cast("string"))
         if isinstance(self._frame.schema[self.id_column].dataType, DoubleType | FloatType):
             # pandas stores whole numbers as floats once one is missing.
             whole = ids.try_cast("long")
             text = F.when(whole == ids, whole.cast("string")).when(~F.isnan(ids), text)
-        return F.coalesce(text, F.col(PLACE))
+        return F.coalesce(text, self._rows.place)
 
 
 def open_source(spark: SparkSession, settings: InputSettings) -> Source:
@@ -99,8 +103,10 @@ def _read(spark: SparkSession, settings: InputSettings) -> Rows:
     if listing.format in ("parquet", "orc"):
         frame = open_columnar(spark, listing)
         rows = typed_rows(frame, listing.root.uri, None, _id_column(frame.columns, settings))
+    elif listing.format == "files":
+        rows = read_documents(spark, listing, settings)
     else:
-        rows = (read_documents if listing.format == "files" else read_parsed)(spark, listing, settings)
+        rows = read_parsed(spark, pruned(listing, settings.where) if settings.where else listing, settings)
     rows.notes[:0] = listing.notes
     return rows
 

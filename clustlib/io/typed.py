@@ -1,7 +1,9 @@
 """Parquet, ORC and catalog tables, which Spark reads itself."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException, PySparkException
@@ -9,12 +11,14 @@ from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from clustlib.engine.files import java_reason
-from clustlib.errors import InputError, input_error_in, redact
-from clustlib.io.columns import quoted
-from clustlib.io.listing import Listing, literal_glob, path_of
-from clustlib.io.rows import BROKEN, PLACE, Rows
+from clustlib.errors import InputError, input_error_in
+from clustlib.io.columns import backticked, quoted
+from clustlib.io.listing import URI_START, Listing, literal_glob, path_of
+from clustlib.io.rows import BROKEN, FILE, ROW, Rows
 
-_FILE, _ORDER = "_clustlib_file", "_clustlib_order"
+_ORDER = "_clustlib_order"
+_NANOSECONDS = re.compile(r"^  \w+ int64 (.+) \(TIMESTAMP\(NANOS,(\w+)\)\)", re.MULTILINE)
+_IN_TABLE = r"(/[^/]+=[^/]*)*/[^/]+$"  # the partition folders and the name
 
 
 @contextmanager
@@ -37,13 +41,44 @@ def open_columnar(spark: SparkSession, listing: Listing) -> DataFrame:
             raise InputError(f"Cannot read {listing.shown(file)}: {cause}. Rename or remove it.")
     # Without merging, a column that only some of the files have is lost.
     reader = spark.read.format(listing.format).option("mergeSchema", len(listing.files) > 1)
-    if any(file.partition_values for file in listing.files):
+    if partitioned := any(file.partition_values for file in listing.files):
         reader = reader.option("basePath", listing.root.uri)
     else:
         reader = reader.option("recursiveFileLookup", True)
     uris = [listing.root.uri] if listing.whole_folder else [file.uri for file in listing.files]
     with reading(listing.shown(listing.files[0]) if len(listing.files) == 1 else str(listing.root)):
-        return reader.load([literal_glob(uri) for uri in uris])
+        paths = [literal_glob(uri) for uri in uris]
+        try:
+            frame = reader.load(paths)
+        except (Py4JJavaError, PySparkException) as error:
+            if "TIMESTAMP(NANOS" not in str(error):
+                raise
+            spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
+            frame = reader.load(paths)
+        if listing.format == "parquet" and spark.conf.get("spark.sql.legacy.parquet.nanosAsLong") == "true":
+            frame = frame.withColumns(_nanosecond_times(spark, listing.files[0].uri))
+    # Spark would pass over the files that lie outside the partition folders.
+    layouts = {re.sub(r"=[^/]*|[^/]+$", "", file.name): file for file in listing.files}
+    if partitioned and len(layouts) > 1:
+        one, other, *_ = (file.name for file in layouts.values())
+        raise InputError(
+            f"{listing.root} is not partitioned in one way: compare {one} and {other}. Give a glob."
+        )
+    return frame
+
+
+def _nanosecond_times(spark: SparkSession, uri: str) -> dict[str, Column]:
+    """As timestamps, the columns of nanoseconds that pandas writes and Spark reads only as numbers."""
+    jvm: Any = spark._jvm
+    conf = spark._jsparkSession.sessionState().newHadoopConf()
+    footer = jvm.org.apache.parquet.hadoop.ParquetFileReader.readFooter(
+        conf, jvm.org.apache.hadoop.fs.Path(uri)
+    )
+    times = {}
+    for name, zoned in _NANOSECONDS.findall(footer.getFileMetaData().getSchema().toString()):
+        time = F.timestamp_micros(F.expr(f"{backticked(name)} div 1000"))
+        times[name] = time if zoned == "true" else time.cast("timestamp_ntz")
+    return times
 
 
 def open_table(spark: SparkSession, name: str) -> DataFrame:
@@ -63,20 +98,21 @@ def typed_rows(frame: DataFrame, root: str | None, table: str | None, id_column:
     """The rows with their places. `root` is the URI that file names start from."""
     columns = frame.columns
     metadata = _metadata_fields(frame)
-    file = _file_name(root, table) if "file_path" in metadata else F.lit(redact(table or ""))
-    cached = []
+    file = F.lit(table)
+    if "file_path" in metadata:
+        file = relative_name(root) if root else F.concat(file, F.regexp_extract(_path(), _IN_TABLE, 0))
+    start = F.col("_metadata.file_block_start") if "file_block_start" in metadata else F.lit(0)
+    frame = frame.withColumn(BROKEN, F.lit(False))
     if "row_index" in metadata:
-        frame = frame.withColumn(PLACE, F.concat_ws(":", file, F.col("_metadata.row_index") + 1))
-    elif id_column and frame.where(quoted(id_column).isNull()).isEmpty():
-        frame = frame.withColumn(PLACE, F.lit(""))
-    else:
-        # Only Parquet knows a row's number; elsewhere it takes a shuffle to count.
-        start = F.col("_metadata.file_block_start") if "file_block_start" in metadata else F.lit(0)
-        frame = frame.withColumns({_FILE: file, _ORDER: F.struct(start, F.monotonically_increasing_id())})
-        number = F.row_number().over(Window.partitionBy(_FILE).orderBy(_ORDER))
-        frame = frame.withColumn(PLACE, F.concat_ws(":", _FILE, number)).drop(_FILE, _ORDER).persist()
-        cached = [frame]
-    return Rows(frame.withColumn(BROKEN, F.lit(False)), columns, False, cached=cached)
+        row = F.col("_metadata.row_index") + 1
+        return Rows(frame, columns, False, F.concat_ws(":", file, row), F.struct(file, row))
+    order = F.struct(file, start, F.monotonically_increasing_id())
+    if id_column and frame.where(quoted(id_column).isNull()).isEmpty():
+        return Rows(frame, columns, False, file, order)
+    # Only Parquet knows a row's number; elsewhere it takes a shuffle to count.
+    number = F.row_number().over(Window.partitionBy(FILE).orderBy(_ORDER))
+    frame = frame.withColumns({FILE: file, _ORDER: order}).withColumn(ROW, number).drop(_ORDER).persist()
+    return Rows(frame, columns, False, F.concat_ws(":", FILE, ROW), F.struct(FILE, ROW), cached=[frame])
 
 
 def _metadata_fields(frame: DataFrame) -> list[str]:
@@ -86,9 +122,11 @@ def _metadata_fields(frame: DataFrame) -> list[str]:
         return []
 
 
-def _file_name(root: str | None, table: str | None) -> Column:
-    path = F.url_decode(F.replace(F.col("_metadata.file_path"), F.lit("+"), F.lit("%2B")))
-    if root is None:  # the partition folders and the name
-        return F.concat(F.lit(f"{table}/"), F.regexp_extract(path, r"/((?:[^/]+=[^/]*/)*[^/]+)$", 1))
+def relative_name(root: str) -> Column:
+    """The name of a row's file as `InputFile` has it, for a frame that Spark reads from below `root`."""
     folders = path_of(root).rstrip("/").count("/")
-    return F.regexp_replace(path, rf"^[\w+.-]+:(//[^/]*)?(/[^/]+){{{folders}}}/", "")
+    return F.regexp_replace(_path(), f"{URI_START}(/[^/]+){{{folders}}}/", "")
+
+
+def _path() -> Column:
+    return F.url_decode(F.replace(F.col("_metadata.file_path"), F.lit("+"), F.lit("%2B")))

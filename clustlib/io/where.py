@@ -1,7 +1,9 @@
 """The `--where` condition."""
 
 import re
+from dataclasses import replace
 
+import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
@@ -9,7 +11,8 @@ from pyspark.sql import functions as F
 
 from clustlib.errors import InputError, input_error_in
 from clustlib.io.columns import backticked, listed, quoted
-from clustlib.io.rows import BROKEN, Rows
+from clustlib.io.listing import Listing
+from clustlib.io.rows import BROKEN, ROW, Rows
 
 _AS_READ = "_clustlib_as_read"
 _MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
@@ -38,6 +41,22 @@ def selected(rows: Rows, where: str) -> DataFrame:
         hint = f"Text goes in single quotes. {listed(rows.columns)}"
         message = f"--where {where!r} cannot be applied: {reason}\n{hint}"
         raise input_error_in(error) or InputError(message) from error
+
+
+def pruned(listing: Listing, where: str) -> Listing:
+    """The listing without the partition folders that a condition on their columns alone rules out."""
+    values = [file.partition_values for file in listing.files]
+    columns = list(dict.fromkeys(name for found in values for name in found))
+    if not columns or any(len(found) < len(columns) for found in values):
+        return listing
+    table = pa.table({name: pa.array([found[name] for found in values], pa.string()) for name in columns})
+    table = table.append_column(ROW, pa.array(range(len(values))))
+    frame = listing.root.spark.createDataFrame(table).withColumn(BROKEN, F.lit(False))
+    try:
+        found = selected(Rows(frame, columns, True, F.col(ROW), F.col(ROW)), where).select(ROW).collect()
+    except InputError:  # it needs the files' own columns
+        return listing
+    return replace(listing, files=[listing.files[row[0]] for row in found] or listing.files[:1])
 
 
 def _with_quoted_names(where: str, columns: list[str]) -> str:

@@ -1,0 +1,53 @@
+import gzip
+
+import pytest
+
+from clustlib.errors import input_error_in
+
+FILES = {
+    "_草稿/notes.txt": ("在下划线文件夹里的草稿", "utf-8"),
+    "_first.txt": ("starts with an underscore", "utf-8"),
+    "empty.txt": ("", "utf-8"),
+    "page 100%+.html": ("<p>a page</p>", "utf-8-sig"),
+    "体育/Re: 决赛.txt": ("球队赢得了决赛", "utf-16"),
+    "体育/三月 新闻.TXT": ("球迷涌上街头庆祝胜利", "gbk"),
+    "财经/1001": ("央行宣佈調高利率，股市應聲下跌", "big5"),
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    others = {".DS_Store": ("x", "ascii"), "Thumbs.db": ("x", "ascii"), "体育/photo.jpg": ("x", "ascii")}
+    for name, (text, encoding) in (FILES | others).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode(encoding))
+    return tmp_path
+
+
+def test_a_folder_gives_one_row_a_file(read, either_way, folder):
+    expected = [(name, None, text, name.rpartition("/")[0]) for name, (text, _) in FILES.items()]
+    assert read(folder, ["text", "folder"]) == sorted(expected)
+
+
+def test_a_glob_names_files_from_its_first_pattern(read, either_way, folder):
+    (folder / "财经" / "packed.txt.gz").write_bytes(gzip.compress(b"unpacked"))
+    assert read(folder / "财*") == [
+        ("财经/1001", None, FILES["财经/1001"][0]),
+        ("财经/packed.txt.gz", None, "unpacked"),
+    ]
+
+
+def test_an_undecodable_file_is_named_or_skipped(read, either_way, tmp_path):
+    (tmp_path / "good.txt").write_text("fine")
+    (tmp_path / "bad.txt").write_bytes("今天天气很好".encode() + b"\xff.")
+    with pytest.raises(Exception, match=r"bad\.txt") as failure:
+        read(tmp_path)
+    assert "--encoding" in str(input_error_in(failure.value))
+    assert read(tmp_path, on_malformed="skip") == [("bad.txt", "malformed", None), ("good.txt", None, "fine")]
+
+
+@pytest.mark.parametrize("corpus", ["sogou-gbk", "fudan-gbk"])
+def test_real_gbk_corpora_are_read_as_they_are(read, data, corpus):
+    root = data / "raw" / corpus
+    expected = {str(path.relative_to(root)): path.read_text("gb18030") for path in root.rglob("*.txt")}
+    assert {name: text for name, _, text in read(root)} == expected
