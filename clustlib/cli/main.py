@@ -10,6 +10,7 @@ from functools import partial
 from importlib import import_module
 
 from clustlib.cli.arguments import Request, parse
+from clustlib.cli.submit import own_standard_error
 from clustlib.errors import OutputError, input_error_in, redact
 
 
@@ -17,8 +18,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8")  # a scheduler's locale may have no Chinese
+    with own_standard_error():
+        return _status(sys.argv[1:] if arguments is None else arguments)
+
+
+def _status(arguments: Sequence[str]) -> int:
     try:
-        print(_run(parse(sys.argv[1:] if arguments is None else arguments)), flush=True)
+        print(_run(parse(arguments)), flush=True)
     except KeyboardInterrupt:
         return _fail("Interrupted.", 130)
     except OutputError as error:

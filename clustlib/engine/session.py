@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import psutil
 import pyspark
@@ -21,6 +22,8 @@ _INSTALL_JAVA = """clustlib needs Java 17 or later, and found none. Install it:
   Fedora, RHEL:    sudo dnf install java-17-openjdk-headless
   macOS:           brew install openjdk@17
 If Java is installed, put it on PATH or set JAVA_HOME to its folder."""
+
+_LOGGING = Path(__file__).with_name("log4j2.properties").as_uri()
 
 _EVERYWHERE = {
     "spark.ui.showConsoleProgress": "false",
@@ -48,10 +51,15 @@ def start_session(name: str, settings: SparkSettings) -> SparkSession:
     conf |= {"spark.master": master, "spark.app.name": f"clustlib {name}"}
     if pyspark.SparkContext._gateway is None:
         _launch_jvm(conf)
-    spark = SparkSession.Builder().config(map={**conf}).getOrCreate()
     if submitted and "spark.log.level" not in given | conf:
-        spark.sparkContext.setLogLevel("OFF")
-    return spark
+        _quieten(pyspark.SparkContext._jvm)
+    return SparkSession.Builder().config(map={**conf}).getOrCreate()
+
+
+def _quieten(jvm: Any) -> None:
+    """Give spark-submit's JVM our log settings. Spark loads its own on first use, so that goes first."""
+    jvm.org.apache.spark.deploy.SparkSubmit().initializeLogIfNecessary(False, True)
+    jvm.org.apache.logging.log4j.core.config.Configurator.reconfigure(jvm.java.net.URI(_LOGGING))
 
 
 def _launch_jvm(conf: dict[str, str]) -> None:
@@ -81,12 +89,11 @@ def _launch_jvm(conf: dict[str, str]) -> None:
 
 
 def _launch_conf() -> dict[str, str]:
-    logging = Path(__file__).with_name("log4j2.properties").as_uri()
     return {
         "spark.driver.memory": f"{max(1024, _memory_bytes() // 3 >> 20)}m",
         # The JVM only moves bytes here, so the optimising compiler costs more CPU than it saves.
         "spark.driver.extraJavaOptions": (
-            f"-XX:TieredStopAtLevel=1 -XX:+UseParallelGC -XX:-UsePerfData -Dlog4j2.configurationFile={logging}"
+            f"-XX:TieredStopAtLevel=1 -XX:+UseParallelGC -XX:-UsePerfData -Dlog4j2.configurationFile={_LOGGING}"
         ),
     }
 
