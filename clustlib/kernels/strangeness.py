@@ -13,7 +13,7 @@ from clustlib.kernels.strikes import Points
 
 _RIDGE = 0.05  # of the mean variance: keeps a direction with no spread from ruling the distance
 _GAUSSIAN_TAIL = 0.002
-_SCORE_BITS = 11  # a histogram bin is a float32 less these low bits: scores within 0.025% of each other
+_SCORE_BITS = 9  # a histogram bin is a float32 less these low bits: scores within 0.006% of each other
 _SCORE_RANGE = np.array([2.0**-10, 2.0**22], np.float32)
 
 

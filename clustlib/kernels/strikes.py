@@ -77,9 +77,11 @@ def round_sums(
     """Of the rows that survive this round: the count and sum per centre, and the squared error."""
     labels, distances = points.nearest(played.centres, weights)
     kept = strikes + (distances > played.limits[labels]) < out_at
-    count = len(played.centres)
-    sums = group_sums(points.rows, np.where(kept, labels, -1), count)
-    return np.bincount(labels, kept, count), sums, float(np.square(distances) @ kept)
+    # With few centres, a dense product beats building a sparse one several times over.
+    members = (
+        np.where(kept, labels, -1) == np.arange(len(played.centres), dtype=labels.dtype)[:, None]
+    ).astype(float)
+    return members.sum(axis=1), members @ points.rows, float(np.square(distances) @ kept)
 
 
 def moved_centres(sizes: Array, totals: Array, least_share: float) -> Array:

@@ -48,7 +48,7 @@ scored.select("id", "prediction", distance.alias("score")).write.mode("overwrite
 
 def detect(frame):
     """The command's scores and flags, in the frame's order. Every call shares one Spark session."""
-    frame.assign(id=range(len(frame))).to_parquet(HOME / "input.parquet")
+    frame.assign(id=range(len(frame))).to_parquet(HOME / "input.parquet", index=False)
     arguments = [
         "anomalies",
         "--input",

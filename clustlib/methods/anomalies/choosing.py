@@ -16,7 +16,9 @@ _MOSTLY = 0.8  # of a column's filled cells, to take the rest for faults
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uuid|guid|uid)$)|[a-z](?:Id|ID)$|[^\x00-\x7f](?i:id)$|[编单序账帐卡工学水证机]号$"
 )
-_SERIAL_NAME = re.compile(r"(?i)^unnamed|^_c0$|(?:^|[\W_])(?:index|idx|no|nr|number|seq|row|key)\.?$|^#?$")
+_SERIAL_NAME = re.compile(
+    r"(?i)^unnamed|^__index_level|^column_1$|(?:^|[\W_])(?:index|idx|no|nr|number|seq|row|key)\.?$|^#$"
+)
 _TIME_NAME = re.compile(
     r"(?i)time|date|epoch|(?:^|[\W_])(?:ts|dt|ds|at|day|month|created|updated)$|时间|日期|年月"
 )

@@ -1,6 +1,6 @@
 """A table's numeric columns as one matrix: read, centred, scaled, and with its gaps filled."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -56,30 +56,36 @@ class Scaling:
     centre: Array
     span: Array
     donors: Array  # scaled rows that lend their values to a row with gaps
+    slopes: Array  # columns × columns: each column's regression on all the others
 
     @classmethod
     def fit(cls, sample: Numbers) -> "Scaling":
         """The sample must be in random order. A few gross values move neither the centre nor the span."""
         values = np.where(sample.states == NUMBER, np.clip(sample.values, -1e300, 1e300), np.nan)
-        plain = cls(
-            np.nanmedian(values, axis=0), robust_span(values, 0.005, 0.05), np.zeros((1, values.shape[1]))
-        )
+        centre, span = np.nanmedian(values, axis=0), robust_span(values, 0.005, 0.05)
+        width = len(span)
+        scaled = cls(centre, span, np.zeros((1, width)), np.zeros((width, width))).scale(sample)
         # The fullest rows first, and none so far out that it would make its borrower an anomaly.
-        scaled = plain.scale(sample)
         unfit = (sample.states != NUMBER).sum(axis=1) + (np.abs(scaled) > 1.5).sum(axis=1)
-        return replace(
-            plain, donors=scaled[np.argsort(unfit, kind="stable")[: min(_DONORS, len(scaled) // 2)]]
-        )
+        fittest = scaled[np.argsort(unfit, kind="stable")[: len(scaled) // 2 + 1]].clip(-1.5, 1.5)
+        ridge = 1e-4 + 0.1 * width / len(fittest)
+        precision = np.linalg.inv(np.cov(fittest.T, bias=True) + ridge * np.eye(width))
+        return cls(centre, span, fittest[:_DONORS], np.eye(width) - precision / precision.diagonal()[:, None])
 
     def scale(self, numbers: Numbers) -> Array:
-        """A gap takes the mean of the donors nearest in the other columns, so that it adds no strangeness."""
         with np.errstate(over="ignore"):
             rows = np.subtract(numbers.values, self.centre, order="C")
             np.clip(np.divide(rows, self.span, out=rows), -_FARTHEST, _FARTHEST, out=rows)
-        gappy = np.flatnonzero(numbers.states.any(axis=1))
-        present = numbers.states[gappy] == NUMBER
-        known = np.where(present, rows[gappy], 0)
-        distances = present @ np.square(self.donors).T - 2 * known @ self.donors.T
-        nearest = np.argsort(distances, axis=1, kind="stable")[:, :3]
-        rows[gappy] = np.where(present, known, self.donors[nearest].mean(axis=1))
+        if numbers.states.any():
+            gappy = np.flatnonzero(numbers.states.any(axis=1))
+            rows[gappy] = self._filled(rows[gappy], numbers.states[gappy] != NUMBER)
         return rows
+
+    def _filled(self, rows: Array, gaps: Array) -> Array:
+        """A gap should add no strangeness: it takes the nearest donor's value, moved as the others differ."""
+        known = np.where(gaps, 0, rows)
+        donors = self.donors[(~gaps @ np.square(self.donors).T - 2 * known @ self.donors.T).argmin(axis=1)]
+        offsets = np.where(gaps, 0, known - donors).clip(-1, 1)
+        for column in np.tile(np.flatnonzero(gaps.any(axis=0)), 3):
+            offsets[gaps[:, column], column] = offsets[gaps[:, column]] @ self.slopes[column]
+        return np.where(gaps, donors + offsets, rows)

@@ -1,6 +1,7 @@
 """Why a row of a table was flagged, in words that an auditor can check against the row."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -66,8 +67,12 @@ def _frequency(count: int, rows: int) -> str:
 
 
 def _range(ends: Array) -> str:
+    return _between(*ends.tolist())
+
+
+@lru_cache(maxsize=4096)
+def _between(low: float, high: float) -> str:
     """To four digits, or as many more as tell the ends apart."""
-    low, high = ends.tolist()
     if low == high:
         return f"{low:.12g}"
     digits = int(np.clip(np.log10(max(abs(low), abs(high)) / (high - low)) + 4, 4, 12))

@@ -181,7 +181,7 @@ class TableJudge:
     def restore(cls, saved: Saved) -> "TableJudge":
         facts, arrays, measures = saved.facts, saved.arrays, None
         if facts["numeric"]:
-            scaling = Scaling(arrays["centre"], arrays["span"], arrays["donors"])
+            scaling = Scaling(arrays["centre"], arrays["span"], arrays["donors"], arrays["slopes"])
             measures = Measures(scaling, Geometry.restore(saved), arrays["state_counts"], arrays["ranges"])
         categories = {
             name: Category(values, arrays[f"counts.{place}"], unlisted)
