@@ -1,11 +1,91 @@
-"""report.html."""
+"""report.html: one file, whose text is written here and whose charts the browser draws."""
 
-import html
+import base64
+import zlib
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
+from jinja2 import Environment, StrictUndefined, Template
+
 from clustlib.engine.rows import Rows
-from clustlib.report.table import cluster_table
+from clustlib.report import listing, wording
+from clustlib.report.atlas import atlas
+from clustlib.report.history import History
+from clustlib.text.cleaning import simplified
+
+MOST_BYTES = 4_900_000
+_TOPICS, _POINTS = 1000, 2000
+_ASSETS = Path(__file__).with_name("assets")
+_SCRIPTS = ("charts", "layout", "map", "tree", "timeline", "curves", "search", "main")
 
 
-def report_page(summary: dict[str, Any], clusters: list[dict[str, Any]], sample: Rows | None) -> str:
-    return f'<!doctype html><meta charset="utf-8"><pre>{html.escape(cluster_table(summary, clusters))}</pre>'
+def report_page(
+    summary: dict[str, Any],
+    clusters: list[dict[str, Any]],
+    sample: Rows | None,
+    history: History | None = None,
+) -> str:
+    # Every string is clipped, so only text that is very long everywhere needs a second try.
+    for cut in (1, 2, 4, 8, 16):
+        sections = listing.sections(summary, clusters, history, _TOPICS // cut)
+        charts = atlas(sample, clusters[: _TOPICS // cut], _POINTS // cut) | _curves(summary)
+        if history:
+            charts["timeline"] = history.chart
+        page = _template().render(
+            summary=summary,
+            clusters=clusters,
+            wording=wording,
+            noun=wording.cluster_noun(summary),
+            sections=sections,
+            strangest=listing.strangest_rows(summary),
+            charts=charts,
+            spellings=_spellings(),
+            style=_asset("page.css"),
+            script="\n".join(_asset(f"{name}.js") for name in _SCRIPTS),
+            plotly=_packed_plotly() if charts else "",
+        )
+        if len(page.encode()) <= MOST_BYTES:
+            break
+    return page
+
+
+def _curves(summary: dict[str, Any]) -> dict[str, Any]:
+    curves = {}
+    if len(summary.get("search", ())) > 1:
+        curves["search"] = {"trials": summary["search"], "chosen": summary["clusters"]}
+    if "score_histogram" in summary:
+        curves["scores"] = summary["score_histogram"] | {"threshold": summary["threshold"]}
+    return curves
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    return environment.from_string(_asset("page.html.j2"))
+
+
+@cache
+def _packed_plotly() -> str:
+    """plotly.js is nearly 5 MB, so the browser inflates it. Read as a file: importing plotly is slow."""
+    package = find_spec("plotly")
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("The report needs plotly: pip install plotly", name="plotly")
+    source = (Path(package.origin).parent / "package_data" / "plotly.min.js").read_bytes()
+    return base64.b64encode(zlib.compress(source, level=1)).decode()
+
+
+@cache
+def _spellings() -> str:
+    """Each Traditional character followed by its Simplified form, so that either script finds the other."""
+    han = [chr(code) for code in range(0x4E00, 0xA000)]
+    pairs = zip(han, simplified("\n".join(han)).split("\n"), strict=True)
+    return "".join(before + after for before, after in pairs if before != after and len(after) == 1)

@@ -21,12 +21,12 @@ from clustlib.methods.model import Fit, Inputs, save_model
 from clustlib.methods.stream.fit import finish_fit, first_analyser, undated_rows
 from clustlib.methods.stream.timeline import TIME, Census, Timeline, open_timeline, window_column
 from clustlib.methods.stream.tracker import Tracker
-from clustlib.report.page import report_page
 from clustlib.report.stream_table import stream_table
 from clustlib.runs.folder import SUMMARY
 from clustlib.runs.results import open_input, summarise, text_inputs, working_frame
 from clustlib.runs.stream_folder import StreamFolder, open_stream
 from clustlib.runs.stream_ledger import Call, Ledger, plan_counted, plan_timed
+from clustlib.runs.stream_report import stream_report
 from clustlib.settings.common import InputSettings, OutputSettings
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.analysis import Analyser
@@ -134,6 +134,6 @@ def _stage_results(
         (folder.staged / "clusters.json").write_bytes(json_bytes(fit.clusters))
     summary = summarise("stream", whole, len(fit.clusters), own, (reading, settings))
     with stage("report"):
-        (folder.staged / "report.html").write_bytes(report_page(summary, fit.clusters, None).encode())
+        (folder.staged / "report.html").write_bytes(stream_report(folder, fit, summary, settings).encode())
     (folder.staged / SUMMARY).write_bytes(json_bytes(summary))
     return summary
