@@ -71,6 +71,11 @@ class Location:
         with self.reading():
             return int(self._system.getFileStatus(self._java).getLen())
 
+    def modified(self) -> int:
+        """When it last changed, in milliseconds since 1970."""
+        with self.reading():
+            return int(self._system.getFileStatus(self._java).getModificationTime())
+
     def matching_files(self, *, glob: bool) -> Iterator[tuple[str, int]]:
         """The URI and size of every file in or below this path, or the paths that it matches as a glob."""
         with self.reading():
@@ -107,7 +112,12 @@ class Location:
         with self.writing(), tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, "copy")
             copy.write_bytes(content)
-            self._system.copyFromLocalFile(False, overwrite, self._hadoop.fs.Path(copy.as_uri()), self._java)
+            self._upload(copy, overwrite)
+
+    def copy_from(self, local: Path) -> None:
+        """Write the file as a copy of one on the driver's disk, which may be too large for memory."""
+        with self.writing():
+            self._upload(local, overwrite=True)
 
     def make_folder(self) -> None:
         with self.writing():
@@ -161,6 +171,9 @@ class Location:
             return zip(*(text.split("\0") for text in texts if text), strict=True)
 
         return describe
+
+    def _upload(self, local: Path, overwrite: bool) -> None:
+        self._system.copyFromLocalFile(False, overwrite, self._hadoop.fs.Path(local.as_uri()), self._java)
 
     def _resolved(self) -> str:
         uri = self.uri.rstrip("/")

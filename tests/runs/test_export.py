@@ -1,0 +1,141 @@
+import datetime
+import os
+
+import openpyxl
+import pytest
+
+from clustlib.cli.main import main
+from clustlib.runs import export
+from tests.corpora import assignments, planted, read_json, write_jsonl
+
+ROWS = [
+    row | {"id": f"1101011990030777{row['id']}", "day": f"2024-03-0{5 + int(row['id']) % 2} 23:00"}
+    for row in planted([40, 30])
+]
+ROWS += [{"id": "=1+1", "text": "", "day": "2024-03-05"}]
+TEXTS = {row["id"]: row["text"] or None for row in ROWS}
+
+
+def sheets(path):
+    tables = {sheet.title: list(sheet.values) for sheet in openpyxl.load_workbook(path)}
+    return {
+        title: [dict(zip(rows[0], row, strict=True)) for row in rows[1:]] for title, rows in tables.items()
+    }
+
+
+@pytest.fixture(scope="module")
+def run(spark, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    news = write_jsonl(folder / "news.jsonl", ROWS)
+    assert main(["fcm", "--input", str(news), "--output", str(folder / "run"), "--clusters", "2"]) == 0
+    return folder / "run"
+
+
+@pytest.fixture
+def exported(cli, tmp_path):
+    def exported(run, *flags):
+        outcome = cli("export", "--run", run, "--output", tmp_path / "a.xlsx", "--overwrite", *flags)
+        assert outcome.status == 0, outcome.err
+        return sheets(tmp_path / "a.xlsx")
+
+    return exported
+
+
+def test_a_workbook_has_the_topics_and_every_document_with_its_text(run, exported, monkeypatch):
+    monkeypatch.setattr(export, "_PART_ROWS", 20)
+    book = exported(run)
+    assert list(book) == ["Topics", "Documents", "About"]
+    assert [(row["size"], row["keywords"]) for row in book["Topics"]] == [
+        (topic["size"], ", ".join(topic["keywords"])) for topic in read_json(run / "clusters.json")
+    ]
+    *placed, skipped = book["Documents"]
+    assert {row["id"]: row["text"] or None for row in book["Documents"]} == TEXTS
+    assert placed == sorted(placed, key=lambda row: (row["cluster"], -row["membership"]))
+    assert (skipped["id"], skipped["skip_reason"]) == ("=1+1", "empty")
+
+
+def test_cluster_and_top_choose_the_most_typical_documents(run, exported):
+    book = exported(run, "--cluster", "1", "--top", "3")
+    members = [row for row in assignments(run).values() if row["cluster"] == 1]
+    best = sorted(members, key=lambda row: (-row["membership"], row["id"]))[:3]
+    assert [row["id"] for row in book["Documents"]] == [row["id"] for row in best]
+    assert [row["cluster"] for row in book["Topics"]] == [1]
+
+
+def test_an_input_that_changed_gives_no_text_unless_it_is_named(run, exported):
+    news = run.parent / "news.jsonl"
+    before = news.stat().st_mtime
+    os.utime(news, (before, before + 3600))
+    try:
+        book = exported(run, "--top", "1")
+        assert "text" not in book["Documents"][0]
+        assert any("has changed" in str(row["value"]) for row in book["About"])
+        assert "text" in exported(run, "--top", "1", "--input", news)["Documents"][0]
+    finally:
+        os.utime(news, (before, before))
+
+
+def test_a_repeated_id_neither_multiplies_rows_nor_gets_the_wrong_text(run, exported, tmp_path):
+    news = write_jsonl(tmp_path / "moved.jsonl", [*ROWS, ROWS[0], ROWS[1] | {"text": "another text"}])
+    rows = exported(run, "--input", news)["Documents"]
+    assert len(rows) == len(ROWS)
+    assert {row["id"]: row["text"] or None for row in rows} == TEXTS | {ROWS[1]["id"]: None}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--cluster", "9"], "The clusters are: 0, 1"),
+        (["--cluster", "sport"], "cluster numbers"),
+        (["--window", "2024-03-05"], "is for a stream"),
+        (["--output", "a.csv"], "must name a workbook"),
+        (["--run", "no-such-run"], "not a finished"),
+    ],
+)
+def test_a_wrong_choice_is_refused(run, cli, tmp_path, flags, message):
+    outcome = cli("export", "--run", run, "--output", tmp_path / "a.xlsx", *flags)
+    assert (outcome.status, list(tmp_path.iterdir())) == (2, [])
+    assert message in outcome.err
+
+
+def test_too_many_rows_are_refused(run, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "MAX_ROWS", 10)
+    assert "Choose fewer" in cli("export", "--run", run, "--output", tmp_path / "a.xlsx").err
+
+
+def test_an_existing_file_or_the_input_is_not_replaced(run, cli, tmp_path):
+    (path := tmp_path / "a.xlsx").write_text("mine")
+    assert "--overwrite" in cli("export", "--run", run, "--output", path).err
+    assert "input" in cli("export", "--run", run, "--output", path, "--input", path, "--overwrite").err
+    assert path.read_text() == "mine"
+
+
+def test_a_stream_is_exported_by_window_in_its_own_zone(run, cli, exported, tmp_path):
+    flags = ["--input", run.parent / "news.jsonl", "--time-column", "day", "--timezone", "Asia/Shanghai"]
+    for bounds in (["--end", "2024-03-06"], ["--start", "2024-03-06"]):
+        outcome = cli("stream", "--output", tmp_path / "stream", *flags, *bounds)
+        assert outcome.status == 0, outcome.err
+    first, second = datetime.datetime(2024, 3, 5), datetime.datetime(2024, 3, 6)
+    rows = exported(tmp_path / "stream")["Documents"]
+    assert {(row["window_start"], bool(row["text"])) for row in rows} == {(first, False), (second, True)}
+    book = exported(tmp_path / "stream", "--window", "2024-03-05 12:00", *flags[:2])
+    assert {row["window_start"] for row in book["Topics"] + book["Documents"]} == {first}
+    assert all((row["text"] or None) == TEXTS[row["id"]] for row in book["Documents"])
+
+
+def test_anomalies_come_strangest_first_with_their_values(cli, exported, tmp_path):
+    lines = [f"{number % 7},{number % 11}" for number in range(200)]
+    (tmp_path / "a.csv").write_text("\n".join(["score,speed", *lines, "900,5"]))
+    assert cli("anomalies", "--input", tmp_path / "a.csv", "--output", tmp_path / "run").status == 0
+    first, second = exported(tmp_path / "run", "--top", "2")["Rows"]
+    assert (first["id"], first["is_anomaly"], first["input_score"]) == ("a.csv:201", True, "900")
+    assert first["score"] > second["score"]
+
+
+@pytest.mark.parametrize(("job", "sheet"), [("vectorize", "Vocabulary"), ("predict", "Topics")])
+def test_runs_of_the_other_jobs_are_exported(run, cli, exported, tmp_path, job, sheet):
+    flags = ["--model", run / "model"] if job == "predict" else []
+    assert cli(job, "--input", run.parent / "news.jsonl", "--output", tmp_path / "run", *flags).status == 0
+    book = exported(tmp_path / "run")
+    assert book[sheet]
+    assert len(book["Documents"]) == len(ROWS)
