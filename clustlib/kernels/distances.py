@@ -13,7 +13,9 @@ def dense(rows: Matrix) -> Array:
 
 def squared_distances(rows: Matrix, centres: Matrix) -> Array:
     """A rows × centres matrix, never negative."""
-    squared = dense(rows @ (-2 * centres).T)
+    squared = (
+        dense(rows @ (-2 * centres).T) if rows.shape[0] > centres.shape[0] else dense(-2 * rows @ centres.T)
+    )
     squared += squared_lengths(rows)[:, None]
     squared += squared_lengths(centres)
     return np.maximum(squared, 0, out=squared)

@@ -18,7 +18,7 @@ _CELLS = 250_000  # distances held at once: they fit the CPU's cache
 
 def spread_sums(points: Matrix, weights: Array) -> tuple[float, Array, float]:
     weights = weights.astype(np.float64)
-    return weights.sum(), weights @ points, weights @ squared_lengths(points)
+    return float(weights.sum()), weights @ points, float(weights @ squared_lengths(points))
 
 
 def density_radius(spread: tuple[float, Array, float], alpha: float) -> float:
@@ -37,6 +37,7 @@ def closeness(points: Matrix, others: Matrix, radius: float) -> Array:
 
 def density_sums(points: Matrix, weights: Array, candidates: Matrix, radius: float) -> Array:
     densities = np.zeros(candidates.shape[0])
+    points, weights = points.astype(candidates.dtype), weights.astype(candidates.dtype)
     step = max(64, _CELLS // candidates.shape[0])
     for start in range(0, points.shape[0], step):
         densities += weights[start : start + step] @ closeness(
@@ -47,7 +48,8 @@ def density_sums(points: Matrix, weights: Array, candidates: Matrix, radius: flo
 
 def density_seeds(candidates: Matrix, densities: Array, radius: float, count: int) -> Array:
     """The densest candidate, then the densest once that one's share is subtracted, and so on."""
-    remaining, seeds = densities.astype(np.float64), []
+    remaining = densities.astype(np.float64)
+    seeds: list[int] = []
     while len(seeds) < count and np.isfinite(remaining).any():
         seeds.append(int(remaining.argmax()))
         near = closeness(candidates, candidates[seeds[-1:]], radius)[:, 0]
@@ -92,7 +94,8 @@ class CMeans:
 
     def centre_sums(self, points: Matrix, weights: Array, centres: Array) -> tuple[Array, Array]:
         """Σ Uᵐx and Σ Uᵐ, where U = λu + (1 − λ)u²."""
-        shares = memberships(squared_distances(points, centres.astype(points.dtype)), self.fuzziness)
+        # Transposed, so that the reductions over a few centres run along long rows of memory.
+        shares = memberships(squared_distances(centres.astype(points.dtype), points).T, self.fuzziness)
         pull = (shares * (self.outlier_weight + (1 - self.outlier_weight) * shares)) ** self.fuzziness
         pull *= weights[:, None]
         return (pull.T @ points).astype(np.float64), pull.sum(axis=0, dtype=np.float64)
@@ -107,7 +110,7 @@ class CMeans:
                 return Iterated(centres, iteration, True)
         return Iterated(centres, self.max_iterations, False)
 
-    def fit(self, points: Matrix, centres: Array) -> Iterated:
+    def fit(self, points: Matrix, centres: Array, weights: Array | None = None) -> Iterated:
         """The same on points held in memory."""
-        weights = np.ones(points.shape[0], points.dtype)
-        return self.iterate(centres, lambda current: self.centre_sums(points, weights, current))
+        counted = np.ones(points.shape[0], points.dtype) if weights is None else weights
+        return self.iterate(centres, lambda current: self.centre_sums(points, counted, current))

@@ -31,7 +31,7 @@ def smoothed(coordinates: Array, graph: Sparse, dimensions: int) -> Array:
     return points @ _principal(points)[1][:, :dimensions].astype(np.float32)
 
 
-def ridge(vectors: Matrix, targets: Array, penalty: float = 1.0, steps: int = 8) -> Array:
+def ridge(vectors: Matrix, targets: Array, penalty: float = 2.0, steps: int = 8) -> Array:
     """Terms × targets weights, by a few conjugate-gradient steps on all targets at once."""
     residual = vectors.T @ targets
     weights, direction = np.zeros_like(residual), residual.copy()
@@ -45,6 +45,12 @@ def ridge(vectors: Matrix, targets: Array, penalty: float = 1.0, steps: int = 8)
         direction *= error / np.maximum(earlier, 1e-30)
         direction += residual
     return weights
+
+
+def topical_weights(vectors: Sparse, points: Array) -> Array:
+    """For each term, how far the documents that use it lie from the middle, all in one direction."""
+    pull = np.linalg.norm(vectors.T @ (points - points.mean(axis=0)), axis=1)
+    return (pull / (vectors.sum(axis=0) + 1) + 1e-6).astype(np.float32)
 
 
 def _column_dots(left: Array, right: Array) -> Array:

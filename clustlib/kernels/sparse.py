@@ -55,11 +55,21 @@ def top_per_row(rows: Sparse, count: int) -> Sparse:
         return rows
     rows = rows.sorted_indices()
     # A non-negative float's bits sort as the float does, so one integer sort ranks every row.
-    descending = ~rows.data.astype(np.float32).view(np.uint32)
-    order = np.argsort(row_numbers(rows).astype(np.int64) << 32 | descending, kind="stable")
-    keep = np.zeros(rows.nnz, bool)
-    keep[order] = np.arange(rows.nnz) - per_entry(rows, rows.indptr[:-1]) < count
+    keys = row_numbers(rows).astype(np.int64) << 32 | ~rows.data.astype(np.float32).view(np.uint32)
+    last_kept = np.minimum(rows.indptr[:-1] + count, rows.indptr[1:]) - 1
+    limits = per_entry(rows, np.sort(keys)[last_kept])
+    keep, tied = keys < limits, np.flatnonzero(keys == limits)
+    tied_rows = keys[tied] >> 32
+    room = count - reduce_rows(rows, keep.astype(np.int32))
+    keep[tied] = np.arange(len(tied)) - np.searchsorted(tied_rows, tied_rows) < room[tied_rows]
     return keep_entries(rows, keep)
+
+
+def group_means(rows: Matrix, groups: Array) -> Array:
+    """The dense mean of each group that has rows, in the groups' order; rows of group -1 are left out."""
+    sizes = np.bincount(groups[groups >= 0])
+    sums = group_sums(rows, groups, len(sizes))
+    return (sums.toarray() if sparse.issparse(sums) else sums)[sizes > 0] / sizes[sizes > 0, None]
 
 
 def group_sums(rows: Matrix, groups: Array, count: int, weights: Array | None = None) -> Matrix:

@@ -23,7 +23,7 @@ from clustlib.methods.space import Anchors, open_points
 from clustlib.methods.topics import TopicModel
 from clustlib.settings.fcm import FcmSettings
 
-CANDIDATES = 2000  # for seeds; their densities are summed over all rows
+CANDIDATES = 1500  # for seeds; their densities are summed over all rows
 LISTED_MEMBERSHIPS = 50
 
 
@@ -55,14 +55,14 @@ def fit_fcm(frame: DataFrame, inputs: Inputs, settings: FcmSettings) -> Iterator
         cmeans = fuzzy.CMeans(
             settings.fuzziness, settings.outlier_weight, settings.tolerance, settings.max_iterations
         )
-        points = placed.weighted_points(discount_copies=settings.refine)
+        points = placed.weighted_points(discount_copies=settings.discount_copies)
         with stage("density"):
             seeds = _density_seeds(points, anchors, settings.density_radius)
         with stage("search"):
-            search = Search(anchors.points, anchors.graph, cmeans, seeds)
+            search = Search(anchors.points, anchors.sparseness(), anchors.graph, cmeans, seeds)
             rule = search.by_entropy if settings.count_rule == "entropy" else search.by_modularity
             chosen, trials = rule(counts)
-            centres, heritage = chosen.centres, previous and Heritage.of(previous, placed)
+            centres, heritage = chosen.centres, Heritage.of(previous, placed) if previous else None
             if heritage:
                 carried = heritage.carry_over(
                     centres, lambda start: cmeans.fit(anchors.points, start).centres
@@ -87,7 +87,11 @@ def _counts_to_try(documents: int, settings: FcmSettings) -> range:
             f"{fewest} clusters need at least as many documents, and only {documents} are distinct and usable. "
             f"Lower {'--clusters' if settings.clusters else '--min-clusters'}."
         )
-    return range(fewest, (settings.clusters or max(fewest, min(settings.max_clusters, isqrt(documents)))) + 1)
+    return range(
+        fewest,
+        (settings.clusters or max(fewest, min(settings.max_clusters, max(isqrt(documents), documents // 40))))
+        + 1,
+    )
 
 
 def _density_seeds(
@@ -122,6 +126,7 @@ def _search_summary(
             "clusters": trial.count,
             "modularity": round(trial.modularity, 4),
             "entropy": round(trial.entropy, 4),
+            "separation": round(trial.separation, 4),
         }
         for trial in sorted(trials, key=lambda trial: trial.count)
     ]

@@ -13,9 +13,9 @@ from clustlib.engine.files import Location
 from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
 from clustlib.kernels.arrays import Array
-from clustlib.kernels.distances import dense, nearest_centres
+from clustlib.kernels.distances import nearest_centres
 from clustlib.kernels.graph import link_shares, modularity
-from clustlib.kernels.sparse import group_sums, squared_lengths, unit_rows
+from clustlib.kernels.sparse import group_means, squared_lengths, unit_rows
 from clustlib.methods.model import load_model
 from clustlib.methods.space import Placed
 from clustlib.methods.topics import TopicModel
@@ -89,7 +89,7 @@ class Heritage:
         alive = sizes >= 0.1 * self._old_shares() * sizes.sum() + 1
         if not alive.any():
             return fresh
-        inherited = dense(group_sums(anchors.points, earlier, len(sizes)))[alive] / sizes[alive, None]
+        inherited = group_means(anchors.points, np.where(alive[earlier], earlier, -1))
         carried = settle(np.vstack([inherited, fresh[is_new]]))
 
         def quality(centres: Array) -> float:

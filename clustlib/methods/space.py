@@ -19,7 +19,7 @@ from clustlib.kernels.arrays import Array, Matrix, Sparse
 from clustlib.kernels.graph import links
 from clustlib.kernels.neighbours import nearest, nearest_dense
 from clustlib.kernels.sketches import band_keys, group_pairs, near_pairs
-from clustlib.kernels.sparse import top_per_row, unit_rows
+from clustlib.kernels.sparse import reduce_rows, top_per_row, unit_rows, with_values
 from clustlib.methods.embedding import Embedding, given_dimensions
 from clustlib.settings.text import SpaceSettings
 from clustlib.text.corpus import open_corpus
@@ -28,7 +28,7 @@ from clustlib.text.vectoriser import Vectoriser
 
 NEIGHBOURS = 50
 _LATENT_DIMENSIONS, _DIMENSIONS = 150, 40
-_SEARCHED_TERMS = 60  # a document's heaviest terms find nearly the same neighbours in a quarter of the time
+_SEARCHED_TERMS = 40  # a document's heaviest terms find nearly the same neighbours in a quarter of the time
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,11 @@ class Anchors:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def sparseness(self) -> Array:
+        """Weights that mute formulaic texts, whose many close neighbours would claim several clusters."""
+        closeness = reduce_rows(self.neighbours, self.neighbours.data)
+        return 1 / (closeness + np.median(closeness) + np.float32(1e-3))
+
 
 @dataclass(frozen=True)
 class Placed:
@@ -54,7 +59,7 @@ class Placed:
     rows: Blocks[Rows]  # cached: every row with its point, `duplicate_group` and `COPIES`
 
     def weighted_points(self, discount_copies: bool = True) -> Blocks[tuple[Matrix, Array]]:
-        """The usable rows' points and weights. In float64, so that sums don't depend on how blocks are cut."""
+        """The usable rows' points and weights; in float64, so that no sum depends on the blocks' cuts."""
 
         def weighted(rows: Rows) -> tuple[Matrix, Array]:
             rows = rows.usable()
@@ -89,23 +94,39 @@ def fit_space(sample: Rows, settings: SpaceSettings) -> tuple[Embedding, Anchors
             f"Only {len(rows)} distinct usable document{'' if len(rows) == 1 else 's'}: clustering needs at "
             "least 2 that share a word. Check the input's columns, or give more documents."
         )
-    count = min(NEIGHBOURS, isqrt(len(rows)))
     if settings.vector_column:
-        neighbours = nearest_dense(embedding.embed(rows).matrix, count)
+        features = embedding.project(rows)
+        neighbours = nearest_dense(features, _neighbour_count(features))
+        projection = _projection(features, features, top_per_row(neighbours, settings.neighbours))
+    elif settings.space == "terms":
+        neighbours = _nearest_by_terms(rows.matrix)
     else:
-        heaviest = unit_rows(top_per_row(rows.matrix, _SEARCHED_TERMS))
-        neighbours = nearest(heaviest, count, threads=os.cpu_count() or 1)
-    graph = links(neighbours, count)
+        projection, neighbours = _topic_space(rows.matrix, settings)
     if settings.space == "topics":
-        features = embedding.embed(rows).matrix
-        latent = (
-            features
-            if settings.vector_column
-            else space.latent_coordinates(features, _LATENT_DIMENSIONS, settings.seed)
-        )
-        projection = space.ridge(features, space.smoothed(latent, graph, _DIMENSIONS))
         embedding = Embedding(projection, embedding.dimensions)
-    return embedding, Anchors(rows, embedding.project(rows), neighbours, graph)
+    return embedding, Anchors(rows, embedding.project(rows), neighbours, links(neighbours))
+
+
+def _topic_space(vectors: Sparse, settings: SpaceSettings) -> tuple[Array, Sparse]:
+    """A first space shows which terms are topical; neighbours by those terms then shape a better one."""
+    latent = space.latent_coordinates(vectors, _LATENT_DIMENSIONS, settings.seed)
+    first = _projection(vectors, latent, _nearest_by_terms(vectors))
+    topical = space.topical_weights(vectors, unit_rows(vectors @ first))
+    neighbours = _nearest_by_terms(with_values(vectors, vectors.data * topical.take(vectors.indices)))
+    return _projection(vectors, latent, top_per_row(neighbours, settings.neighbours)), neighbours
+
+
+def _projection(features: Matrix, latent: Array, neighbours: Sparse) -> Array:
+    return space.ridge(features, space.smoothed(latent, links(neighbours), _DIMENSIONS))
+
+
+def _nearest_by_terms(vectors: Sparse) -> Sparse:
+    heaviest = unit_rows(top_per_row(vectors, _SEARCHED_TERMS))
+    return nearest(heaviest, _neighbour_count(vectors), threads=os.cpu_count() or 1)
+
+
+def _neighbour_count(rows: Matrix) -> int:
+    return min(NEIGHBOURS, isqrt(rows.shape[0]))
 
 
 def _without_copies(sample: Rows) -> Rows:

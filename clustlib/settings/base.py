@@ -6,7 +6,6 @@ import types
 import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache
 from typing import Any, Self
 
 from clustlib.errors import InputError
@@ -54,7 +53,7 @@ class Setting:
     def _checked_item(self, value: Any) -> Any:
         if self.kind is float and type(value) is int:
             value = float(value)
-        if type(value) is not self.kind or (self.kind is float and not math.isfinite(value)):
+        if (isinstance(value, float) and not math.isfinite(value)) or type(value) is not self.kind:
             self._refuse(value, _KIND_NAMES[self.kind])
         if self.choices and value not in self.choices:
             self._refuse(value, "one of " + ", ".join(self.choices))
@@ -86,7 +85,6 @@ class Settings:
         return cls(**{own.name: values[own.name] for own in fields(cls) if own.name in values})
 
 
-@cache
 def settings_of(group: type[Settings]) -> tuple[Setting, ...]:
     declared = []
     for own in fields(group):

@@ -29,7 +29,7 @@ class FcmSettings(TopicSettings):
     density_radius: float = setting(0.5, "α: the reach of a document's density", above=0, at_most=1)
     tolerance: float = setting(0.003, "ε: stop when no centre moves this far", above=0)
     max_iterations: int = setting(100, "the most iterations of one fit", at_least=1)
-    refine: bool = setting(True, "try further starts beside the density seeds, and discount reposts")
+    discount_copies: bool = setting(True, "let the reposts of a text move the centres little more than one")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from clustlib.errors import InputError
 from clustlib.settings.base import Settings, setting
 
+NEIGHBOURS_HELP = "how many neighbours shape the space; fewer keep smaller topics apart"
+
 
 @dataclass(frozen=True, kw_only=True)
 class FitSettings(Settings):
@@ -34,7 +36,7 @@ class AnalysisSettings(FitSettings):
     )
     characters: str = setting(
         "auto",
-        "which single Chinese characters count: all, those that are words, or none; auto is all for short texts",
+        "which single Chinese characters count: all, words, or off; auto is all for short texts",
         choices=("auto", "all", "words", "off"),
     )
     ngrams: int = setting(1, "count runs of up to this many words within a sentence", at_least=1, at_most=3)
@@ -76,6 +78,7 @@ class SpaceSettings(TextSettings):
     space: str = setting(
         "topics", "cluster in the topic space, or on term vectors", choices=("topics", "terms")
     )
+    neighbours: int = setting(50, NEIGHBOURS_HELP, at_least=2, at_most=50)
     anchors: int = setting(
         20_000, "the most documents in the sample that shapes the space", at_least=10, at_most=100_000
     )
