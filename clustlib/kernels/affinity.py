@@ -73,8 +73,7 @@ def _pass_messages(targets: Array, scores: Array, schedule: Schedule) -> tuple[A
     responsibility, availability = np.zeros_like(scores), np.zeros_like(scores)
     work = np.empty_like(scores)
     flat_work, flat_scores, flat_targets = work.ravel(), scores.ravel(), targets.ravel()
-    candidates = np.unique(targets[:, 1:][scores[:, 1:] > _NO_LINK / 2])
-    chosen, stable = np.zeros(count, dtype=bool), 0
+    chosen, stable, tolerated = np.zeros(count, dtype=bool), 0, count // _POINTS_PER_FLIP
 
     def damp(messages: Array) -> None:
         messages -= work
@@ -102,11 +101,14 @@ def _pass_messages(targets: Array, scores: Array, schedule: Schedule) -> tuple[A
         damp(availability)
 
         before, chosen = chosen, availability[:, 0] + responsibility[:, 0] > 0
-        stable = stable + 1 if np.count_nonzero(before != chosen) <= count // _POINTS_PER_FLIP else 0
-        # Nothing flips either while the damped messages are still building up.
-        if stable >= schedule.stable_iterations and chosen[candidates].any():
+        stable = stable + 1 if np.count_nonzero(before != chosen) <= tolerated else 0
+        # Nothing flips either while close rivals are still being told apart, but then points favour them.
+        if (
+            stable >= schedule.stable_iterations
+            and np.count_nonzero(~chosen[flat_targets[best_at]]) <= tolerated
+        ):
             return chosen, iteration, True
-    return chosen, schedule.max_iterations, False
+    return chosen, schedule.max_iterations, stable >= schedule.stable_iterations
 
 
 def _follow(targets: Array, scores: Array, chosen: Array) -> Array:

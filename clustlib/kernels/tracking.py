@@ -25,6 +25,7 @@ from clustlib.kernels.sparse import (
 
 _CANDIDATES = 10  # the nearest topics among which size may decide
 _MOVING_SHARE = 0.8  # if all rows moved at once, two lone neighbours would swap for ever
+_SAME_TOPIC = 0.5  # the cosine at which two sums of many documents are one topic
 _ROUNDING = 1e-4
 
 
@@ -66,14 +67,18 @@ def flattened(centres: Sparse, power: float) -> Sparse:
 
 def group(rows: Sparse, rules: Rules, power: float) -> Labelled:
     """Small, pure groups numbered from 0: affinity propagation on the nearest-neighbour graph."""
-    found = propagate(nearest(unit_rows(rows), rules.neighbours), rules.preference, rules.schedule)
+    preferences = _preferences(np.sqrt(squared_lengths(rows)), rules.preference)
+    found = propagate(nearest(unit_rows(rows), rules.neighbours), preferences, rules.schedule)
     nothing_carried = sparse.csr_array(rows.shape, dtype=rows.dtype)
     labels = refine(rows, found.of, nothing_carried, rules, power, rounds=(rules.rounds + 1) // 2)
     return Labelled(np.unique(labels, return_inverse=True)[1], found.iterations, found.converged)
 
 
-def link(groups: Sparse, carried: Sparse, rules: Rules, power: float) -> Labelled:
-    """For each group's sum, a carried centre's number, or `len(carried)` plus the group that it joins."""
+def link(groups: Sparse, longest: Array, carried: Sparse, rules: Rules, power: float) -> Labelled:
+    """For each group's sum, a carried centre's number, or `len(carried)` plus the group that it joins.
+
+    `longest` is the length of each group's longest row.
+    """
     old = carried.shape[0]
     points = unit_rows(flattened(sparse.vstack([carried, groups], format="csr"), power))
     links = best_matches(points[old:], points, rules.neighbours + 1, rules.link_similarity)
@@ -83,7 +88,8 @@ def link(groups: Sparse, carried: Sparse, rules: Rules, power: float) -> Labelle
     waiting = len(reached) - groups.shape[0]
     values = links.data * np.where(links.indices < old, 1 + rules.attraction, 1)
     parts = (values, np.searchsorted(reached, links.indices), np.pad(links.indptr, (waiting, 0)))
-    found = propagate(sparse.csr_array(parts, shape=(len(reached), len(reached))), 0.0, rules.schedule)
+    preferences = np.pad(_preferences(longest, 0), (waiting, 0))
+    found = propagate(sparse.csr_array(parts, (len(reached), len(reached))), preferences, rules.schedule)
     return Labelled(reached[found.of[waiting:]], found.iterations, found.converged)
 
 
@@ -127,7 +133,7 @@ def own_cosines(rows: Sparse, labels: Array, centres: Sparse, power: float) -> A
 
 
 def propagate_as_published(points: Sparse, weights: Array, schedule: Schedule) -> Exemplars:
-    """The patent's step on unit rows: all pairs, s(i, k) = w(k) cos(i, k), and half their median as preference."""
+    """The patent's step on unit rows: s(i, k) = w(k) cos(i, k) for all pairs; preference half the median."""
     count = points.shape[0]
     apart = ~np.eye(count, dtype=bool)
     values = ((points @ points.T).toarray() * weights.astype(np.float32))[apart]
@@ -135,6 +141,11 @@ def propagate_as_published(points: Sparse, weights: Array, schedule: Schedule) -
         (values, np.nonzero(apart)[1], np.arange(count + 1) * (count - 1)), (count, count)
     )
     return propagate(pairs, float(np.median(values)) / 2 if count > 1 else 0.0, schedule)
+
+
+def _preferences(lengths: Array, for_a_document: float) -> Array:
+    """A sum of many documents is less ready to follow: it has shed their noise, so its cosines run higher."""
+    return _SAME_TOPIC + (for_a_document - _SAME_TOPIC) / np.maximum(lengths, 1)
 
 
 def _scores(cosines: Array, squares: Array, usual: Array, rules: Rules, power: float) -> Array:
@@ -159,9 +170,12 @@ def _choose(cosines: Sparse, squares: Array, usual: Array, rules: Rules, power: 
 def _without_self(
     rows: Sparse, directions: Sparse, labels: Array, centres: Sparse, squares: Array, power: float
 ) -> tuple[Array, Array]:
-    """Each row's cosine with its own topic, and that topic's squared length, were the row not in it."""
+    """Each row's cosine with its own topic, and that topic's squared length, were the row not in it.
+
+    Of a sum only one document's worth is taken out, since its documents speak for each other.
+    """
     whole = _entries_under(rows, labels, centres)
-    rest = whole - rows.data
+    rest = whole - directions.data
     rest = np.where(rest > _ROUNDING * whole, rest, 0) ** np.float32(power)
     left = squares[labels] - reduce_rows(rows, whole ** np.float32(2 * power) - rest**2)
     left = np.where(left > _ROUNDING * squares[labels], left, 0)

@@ -22,7 +22,7 @@ class StreamTopicsModel(FittedModel):
 
 
 class StreamTopics(Estimator):
-    """Topics through time, by affinity propagation over windows. Set `timeCol` and `window`, or `windowSize`."""
+    """Topics through time, by affinity propagation. Set `timeCol` and `window`, or `windowSize`."""
 
     groups = (FrameSettings, StreamSettings)
     model_class = StreamTopicsModel

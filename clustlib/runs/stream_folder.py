@@ -48,7 +48,7 @@ class StreamFolder:
         self._claim = claim
 
     def keep_before(self, window: int, start: pa.Scalar, settings: StreamSettings) -> State:
-        """Keep the windows before this one, whose `window_start` is `start`, and return the state they left."""
+        """Keep the windows before this one, whose `window_start` is `start`, and return their state."""
         parts = [part for part in (self.ledger.parts if self.ledger else []) if part.first < window]
         self.parts = [part for part in parts if part.last < window]
         snapshots = [place for place, part in enumerate(self.parts) if part.has_snapshot]
@@ -91,7 +91,7 @@ class StreamFolder:
             file.uri for part in self.parts if part.name.endswith("undated") for file in self._files(part)
         ]:
             rows = rows.join(spark.read.parquet(*stored).select(columns.ID), columns.ID, "left_anti")
-        skipped = dict(rows.groupBy(columns.SKIP_REASON).count().collect())
+        skipped = {row[0]: row[1] for row in rows.groupBy(columns.SKIP_REASON).count().collect()}
         if skipped:
             with self.staged.writing():
                 rows.write.parquet((self.staged / "rows").uri)

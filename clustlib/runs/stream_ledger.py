@@ -81,7 +81,7 @@ class Ledger:
 
 
 def plan_counted(last: Call | None, census: Census) -> Call:
-    """Count windows go on from the last call's rows. The very same rows again are a retry, and replace them."""
+    """Count windows go on from the last call's rows. The same rows again are a retry, and replace them."""
     rows, first = census.rows.total(), 0
     if last:
         is_retry = (census.checksum, rows) == (last.checksum, last.through - last.first)
@@ -122,13 +122,11 @@ def _refuse_gap(last: Call, call: Call, settings: StreamSettings) -> None:
     resume = calendar.show(calendar.floor(last.through))
     if start is not None and start > last.through:
         raise InputError(
-            f"This would leave a gap: the stream has run up to {calendar.show(last.through)}, and this call starts "
-            f"at {calendar.show(start)}. Run the missing windows first, or give --start {resume}."
+            f"This would leave a gap: the stream has run up to {calendar.show(last.through)}, and this "
+            f"call starts at {calendar.show(start)}. Run the missing windows first, or give --start {resume}."
         )
     if start is None and call.first > last.through:
-        warn(
-            f"The input has no rows from {resume} until {calendar.show(call.first)}; those windows count as empty."
-        )
+        warn(f"No row lies from {resume} until {calendar.show(call.first)}; those windows count as empty.")
 
 
 def _refuse_loss(last: Call, call: Call, census: Census, settings: StreamSettings) -> None:

@@ -87,7 +87,7 @@ class StreamSettings(AnalysisSettings):
             )
         if replay is not None and calendar.floor(replay) != replay:
             raise InputError(
-                f"--replay-from must be the start of a window, such as {calendar.show(calendar.floor(replay))}."
+                f"--replay-from must be a window's start, such as {calendar.show(calendar.floor(replay))}."
             )
 
     @property

@@ -91,7 +91,8 @@ def large():
         took = stream(path, "--window-size", count)
         seconds.append(took.seconds)
         print(
-            f"One window of {count:,}: {took.seconds:.1f} s, driver {took.driver_megabytes} MB, {scores_of_run(*truth)}"
+            f"One window of {count:,}: {took.seconds:.1f} s, driver {took.driver_megabytes} MB, "
+            f"{scores_of_run(*truth)}"
         )
     print(f"  ratio {seconds[1] / seconds[0]:.1f}")
 
@@ -102,7 +103,8 @@ def windows():
         seconds.append(stream(path, "--window-size", 100_000 // count).seconds)
         state = (RUN / "model" / "arrays.npz").stat().st_size >> 10
         print(
-            f"100,000 posts in {count:,} windows: {seconds[-1]:.1f} s, state {state} kB, {scores_of_run(*truth)}"
+            f"100,000 posts in {count:,} windows: {seconds[-1]:.1f} s, state {state} kB, "
+            f"{scores_of_run(*truth)}"
         )
     print(f"  ratio {seconds[1] / seconds[0]:.1f}")
 

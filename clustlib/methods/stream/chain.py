@@ -59,7 +59,9 @@ def _carrying_centres(state: State, places: Array, window: int, bag: Bag, rules:
     rows = bag.weighted(idf)
     rows.resize((rows.shape[0], carried.shape[1]))
     groups = bag.groups.max() + 1
-    linked = tracking.link(group_sums(rows, bag.groups, groups), carried, rules, power)
+    longest = np.zeros(groups)
+    np.maximum.at(longest, bag.groups, bag.lengths)
+    linked = tracking.link(group_sums(rows, bag.groups, groups), longest, carried, rules, power)
     carried.resize((len(near) + groups, carried.shape[1]))
     labels = tracking.refine(rows, linked.labels[bag.groups], carried, rules, power, rules.rounds)
 
@@ -120,7 +122,7 @@ def _carrying_exemplars(state: State, places: Array, window: int, bag: Bag, rule
 def refuse_if_too_many_pairs(points: int) -> None:
     if points > MOST_POINTS_AS_PUBLISHED:
         raise InputError(
-            f"The published form compares all pairs, and takes at most {MOST_POINTS_AS_PUBLISHED:,} documents "
+            f"The published form compares all pairs, so at most {MOST_POINTS_AS_PUBLISHED:,} documents "
             f"and carried centres a window; one has {points:,}. Use smaller windows, or --carry centres."
         )
 

@@ -76,7 +76,7 @@ def undated_rows(timeline: Timeline, settings: StreamSettings) -> tuple[Blocks[p
 
 
 def finish_fit(tracker: Tracker, inputs: Inputs, newest: int) -> Fit:
-    """The live topics as a model, and the newest window as the clusters. The assignments have been used up."""
+    """The live topics as a model, and the newest window as the clusters. It has no assignments."""
     settings, state, effort = tracker.settings, tracker.state, tracker.effort
     if not state.documents:
         raise InputError("No row has any words: all are empty, malformed or stop words. Check --text-column.")
@@ -103,7 +103,7 @@ def finish_fit(tracker: Tracker, inputs: Inputs, newest: int) -> Fit:
 def _warn_of_doubts(tracker: Tracker, clusters: list[dict]) -> None:
     if unsettled := tracker.effort.unsettled:
         warn(
-            f"Affinity propagation did not converge in {unsettled:,} of its runs, whose groups may be arbitrary. "
+            f"Affinity propagation did not converge in {unsettled:,} runs, whose groups may be arbitrary. "
             "Raise --max-iterations or --damping."
         )
     documents = sum(cluster["unique_size"] for cluster in clusters)

@@ -113,7 +113,7 @@ def _numbered(frame: DataFrame) -> Iterator[DataFrame]:
     ranked = frame.orderBy(TIME).withColumn(TIME, F.monotonically_increasing_id()).persist()
     try:
         part = F.shiftright(TIME, _ROW_BITS)
-        sizes = dict(sorted(ranked.groupBy(part).count().collect()))
+        sizes = {row[0]: row[1] for row in ranked.groupBy(part).count().collect()}
         before = np.cumsum([0, *(sizes.get(number, 0) for number in range(max(sizes, default=0)))])
         yield ranked.withColumn(
             TIME, F.get(F.lit(before.tolist()), part.cast("int")) + F.col(TIME) % 2**_ROW_BITS

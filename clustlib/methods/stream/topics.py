@@ -41,7 +41,7 @@ def topics_schema(settings: StreamSettings) -> pa.Schema:
 
 
 def most_typical(table: pa.Table) -> pa.Table:
-    """Each topic's closest few documents, one for a group of reposts. Tables of these combine the same way."""
+    """Each topic's closest few documents, one for a group of reposts. Results combine the same way."""
     order = [columns.CLUSTER, SIMILARITY, columns.EXCERPT, columns.ID]
     table = table.select([*order, columns.DUPLICATE_GROUP]).filter(table[columns.CLUSTER].is_valid())
     table = table.sort_by([(name, "descending" if name == SIMILARITY else "ascending") for name in order])
