@@ -13,7 +13,7 @@ from clustlib.kernels.arrays import Array
 from clustlib.kernels.strikes import Points, Round
 from clustlib.settings.anomalies import AnomalySettings
 
-FULL_PASSES = 2  # iterations over all rows, once the sample has converged
+FULL_PASSES = 5  # the most iterations over all rows, once the sample has converged
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,9 @@ def fit_members(
         if rows <= len(sample):
             return members
         restarted = [replace(member, converged=False) for member in members]
-        refined = _iterate(blocks, Points(sample), restarted, settings, FULL_PASSES)
+        # The first pass's error is compared with the sample's, which is known only so well.
+        lenient = replace(settings, tolerance=max(settings.tolerance, 3 / len(sample) ** 0.5))
+        refined = _iterate(blocks, Points(sample), restarted, lenient, FULL_PASSES)
         return [replace(new, converged=old.converged) for old, new in zip(members, refined, strict=True)]
 
 
@@ -143,6 +145,6 @@ def _after_round(
         rounds, tolerance, least_share = (), settings.tolerance * error, min(0.1, 0.6 / member.count)
     centres = strikes.moved_centres(sizes, totals, least_share)
     settled = bool(abs(error - member.error) <= tolerance)
-    if settled or not len(centres):
+    if not len(centres) or (settled and rounds):  # the patent stops before it moves the centres
         centres = member.centres
     return Member(member.count, centres, member.weights, rounds, error, member.iterations + 1, settled)
