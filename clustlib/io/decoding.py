@@ -45,14 +45,15 @@ def codec_name(encoding: str) -> str:
     return _SUPERSETS.get(name, name)
 
 
-def detect_encoding(data: bytes) -> str:
+def detect_encoding(data: bytes, sample_bytes: int = _SAMPLE_BYTES) -> str | None:
+    """None for bytes that do not look like text."""
     import chardet
 
     # The evidence starts at the first byte that is not ASCII; the rounding keeps UTF-16 aligned.
     first = None if data.isascii() else _NOT_ASCII.search(data)
     sample = data[max(0, first.start() - 256) // 4 * 4 if first else 0 :]
-    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_DETECTED, compat_names=False)
-    return codec_name(found["encoding"] or "utf-8")
+    found = chardet.detect(sample, max_bytes=sample_bytes, include_encodings=_DETECTED, compat_names=False)
+    return found["encoding"] and codec_name(found["encoding"])
 
 
 def decode_text(data: bytes, encoding: str | None = None) -> str:
@@ -88,7 +89,7 @@ class Decoder:
             if decoder is None or (self.encoding == "ascii" and not chunk.isascii()):
                 if self.encoding == "ascii":
                     chunk += next(chunks, b"")  # the evidence may begin at the chunk's very end
-                    self.encoding = detect_encoding(chunk)
+                    self.encoding = detect_encoding(chunk) or "utf-8"
                 decoder = codecs.getincrementaldecoder(self.encoding)("clustlib-mark")
             try:
                 text = line_ends.decode(decoder.decode(chunk))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial, reduce
+from itertools import islice
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -9,6 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from clustlib.errors import ExecutorInputError, InputError
+from clustlib.io.decoding import detect_encoding
 from clustlib.io.gunzip import BrokenGzip, gunzipped
 from clustlib.io.listing import HIDDEN_FROM_SPARK, LITTER, Listing
 from clustlib.io.parsing import Piece
@@ -19,6 +21,8 @@ from clustlib.settings.common import InputSettings
 DRIVER_FILES = 100  # below this, starting tasks costs more than the reading
 MAX_DOCUMENT_BYTES = 100 << 20
 _FILES_PER_TASK = 20_000
+_FILES_PER_DETECTION = 50
+_GLANCE_BYTES = 2048
 _BYTES_PER_TASK = 128 << 20
 _COLUMNS = ["id", "text", "folder"]
 _SCHEMA = pa.schema([*((name, pa.string()) for name in _COLUMNS), (BROKEN, pa.bool_())])
@@ -73,24 +77,29 @@ def _documents(
     contents: Iterable[tuple[str, bytes]], root: str, settings: InputSettings, error: type[InputError]
 ) -> pa.RecordBatch:
     rows = []
-    for name, content in contents:
-        try:
-            piece = Piece(
-                [b"".join(gunzipped([content])) if name.lower().endswith(".gz") else content],
-                settings.encoding,
-            )
-            text = "".join(piece.texts())
-            fault = piece.fault_in(text)
-        except BrokenGzip as broken:
-            fault = str(broken)
-        if fault and settings.on_malformed == "fail":
-            raise error(f"Cannot read {root.rstrip('/')}/{name}: {fault}.\n{SKIP_HINT}")
-        rows.append(
-            {
-                "id": name,
-                "text": None if fault else text,
-                "folder": name.rpartition("/")[0],
-                BROKEN: bool(fault),
-            }
-        )
+    contents = iter(contents)
+    while group := dict(islice(contents, _FILES_PER_DETECTION)):
+        encoding = settings.encoding or _shared_encoding(b"\n".join(group.values()))
+        for name, content in group.items():
+            text, fault = _decoded(name, content, encoding)
+            if fault and settings.on_malformed == "fail":
+                raise error(f"Cannot read {root.rstrip('/')}/{name}: {fault}.\n{SKIP_HINT}")
+            rows.append({"id": name, "text": text, "folder": name.rpartition("/")[0], BROKEN: bool(fault)})
     return pa.RecordBatch.from_pylist(rows, _SCHEMA)
+
+
+def _shared_encoding(contents: bytes) -> str | None:
+    """UTF-8 proves itself, so one detection can serve many files. Other encodings may be mixed."""
+    samples = (_GLANCE_BYTES, len(contents) + 1)  # ruling UTF-8 out takes far less than proving it
+    return "utf-8" if all(detect_encoding(contents, size) in ("ascii", "utf-8") for size in samples) else None
+
+
+def _decoded(name: str, content: bytes, encoding: str | None) -> tuple[str | None, str | None]:
+    """The text, or else why there is none."""
+    try:
+        content = b"".join(gunzipped([content])) if name.lower().endswith(".gz") else content
+    except BrokenGzip as broken:
+        return None, str(broken)
+    piece = Piece([content], encoding)
+    text = "".join(piece.texts())
+    return (None, fault) if (fault := piece.fault_in(text)) else (text, None)
