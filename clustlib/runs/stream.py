@@ -16,6 +16,7 @@ from clustlib.engine.files import Location
 from clustlib.engine.progress import log, stage, warn
 from clustlib.io.columns import quoted
 from clustlib.io.models import json_bytes
+from clustlib.io.names import name_key
 from clustlib.io.source import Source
 from clustlib.methods.model import Fit, Inputs, save_model
 from clustlib.methods.stream.fit import finish_fit, first_analyser, undated_rows
@@ -44,7 +45,7 @@ def run(spark: SparkSession, reading: InputSettings, output: OutputSettings, set
         source = stack.enter_context(open_input(spark, reading))
         inputs = text_inputs(source)
         frame = _frame(source, inputs, settings)
-        lasting = _lasting(frame, settings)
+        lasting = _lasting(frame, settings) | {"text_column": list(map(name_key, inputs.text))}
         if folder.ledger:
             folder.ledger.refuse_changes(lasting)
             settings = replace(settings, date_order=settings.date_order or folder.ledger.date_order)

@@ -22,6 +22,7 @@ from clustlib.io.models import read_saved, write_saved
 from clustlib.methods.stream.model import WINDOW_START
 from clustlib.methods.stream.saving import restored_state, restored_updates, saved_state, saved_updates
 from clustlib.methods.stream.state import State, Update
+from clustlib.methods.stream.timeline import TEXT_HASH
 from clustlib.methods.stream.tracker import Batch
 from clustlib.methods.tally import take_tally
 from clustlib.runs.folder import SUCCESS, is_run
@@ -86,15 +87,14 @@ class StreamFolder:
         """
         name, found, spark = f"{self._next_name()}-undated", self.staged / "undated", self.target.spark
         tables.write_parquet(found, schema)
-        rows = spark.read.parquet(found.uri)
-        if stored := [
-            file.uri for part in self.parts if part.name.endswith("undated") for file in self._files(part)
-        ]:
-            rows = rows.join(spark.read.parquet(*stored).select(columns.ID), columns.ID, "left_anti")
-        skipped = {row[0]: row[1] for row in rows.groupBy(columns.SKIP_REASON).count().collect()}
-        if skipped:
+        rows, keys = spark.read.parquet(found.uri), [columns.ID, TEXT_HASH]
+        earlier = [part.name for part in self.parts if part.name.endswith("-undated")]
+        if stored := [(self.target / STATE / f"{each}.keys").uri for each in earlier]:
+            rows = rows.join(spark.read.parquet(*stored), keys, "left_anti")
+        if skipped := {row[0]: row[1] for row in rows.groupBy(columns.SKIP_REASON).count().collect()}:
             with self.staged.writing():
-                rows.write.parquet((self.staged / "rows").uri)
+                rows.drop(TEXT_HASH).write.parquet((self.staged / "rows").uri)
+                rows.select(keys).write.parquet((self.staged / STATE / f"{name}.keys").uri)
             self._collect_rows(ASSIGNMENTS, name)
             self.parts.append(Part(name, window, window, sum(skipped.values()), skipped))
         found.delete()
@@ -162,10 +162,6 @@ class StreamFolder:
 
     def _next_name(self) -> str:
         return f"{self.serial:06}-{len(self.parts):06}"
-
-    def _files(self, part: Part) -> list[Location]:
-        folder = self.target / ASSIGNMENTS
-        return [folder / name for name in folder.names() if name.partition(".")[0] == part.name]
 
     def _collect_rows(self, kind: str, name: str) -> None:
         """From a folder that Spark or the driver has written, to files that carry the part's name."""

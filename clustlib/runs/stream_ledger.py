@@ -108,6 +108,8 @@ def plan_timed(last: Call | None, was_interrupted: bool, census: Census, setting
             _refuse_loss(last, call, census, settings)
         if first <= last.newest:
             log.info("Replacing the windows from %s on.", calendar.show(first))
+        if newest >= last.newest >= first and (rows := census.rows[last.newest]) < last.newest_rows:
+            warn(f"Window {calendar.show(last.newest)} had {last.newest_rows:,} rows, and now has {rows:,}.")
         if newest < last.newest:
             warn(
                 f"The windows after {calendar.show(newest)} are discarded. Run them again to bring them back."

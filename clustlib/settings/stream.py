@@ -14,7 +14,6 @@ _PER_CALL = (
     "start",
     "end",
     "replay_from",
-    "time_column",
     "date_order",
     "driver_rows",
     "user_dict",

@@ -42,6 +42,14 @@ def clean(spark, tmp_path_factory):
     return run
 
 
+@pytest.fixture(scope="module")
+def begun(spark, tmp_path_factory):
+    """The first day, and a part of the second."""
+    run = tmp_path_factory.mktemp("begun") / "run"
+    assert main(command(DAYS[1] + UNDATED + DAYS[2][:9], run)) == 0
+    return run
+
+
 @pytest.fixture
 def run(clean, tmp_path):
     return shutil.copytree(clean, tmp_path / "run")
@@ -60,7 +68,7 @@ def test_calls_day_by_day_equal_one_call(cli, clean, tmp_path, monkeypatch):
 
 
 def test_the_newest_window_run_again_with_fewer_rows_leaves_no_trace(cli, run, tmp_path):
-    assert cli(*command(DAYS[4][:15], run)).status == 0
+    assert "had 30 rows, and now has 15" in cli(*command(DAYS[4][:15], run)).err
     cli(*command(ALL[: -len(DAYS[4]) + 15], tmp_path / "once"))
     assert results(run) == results(tmp_path / "once")
 
@@ -77,6 +85,11 @@ def test_a_replay_that_stops_early_says_what_it_discards(cli, run):
     assert (
         read_json(run / "summary.json")["rows"] == len(ALL) - len(DAYS[4]) == len(results(run)["assignments"])
     )
+
+
+def test_an_undated_row_is_new_if_its_text_is(cli, run):
+    cli(*command([*day(5, [5]), *UNDATED, UNDATED[0] | {"text": "meteor"}], run))
+    assert [row["skip_reason"] for row in results(run)["assignments"]].count("bad_time") == 2
 
 
 def test_an_input_without_rows_commits_an_empty_window(cli, run):
@@ -167,9 +180,11 @@ class Killed(BaseException):
         ("write_bytes", "/run/_SUCCESS"),
     ],
 )
-def test_a_call_killed_in_its_commit_runs_again_cleanly(cli, clean, tmp_path, monkeypatch, operation, path):
+def test_a_call_killed_in_its_commit_runs_again_cleanly(
+    cli, clean, begun, tmp_path, monkeypatch, operation, path
+):
     run = tmp_path / "run"
-    cli(*command(DAYS[1] + UNDATED + DAYS[2][:9], run))
+    shutil.copytree(begun, run)
     real, dead = {name: getattr(Location, name) for name in ("rename", "write_bytes", "delete")}, []
 
     def dying(name):

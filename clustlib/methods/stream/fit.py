@@ -16,7 +16,14 @@ from clustlib.methods.model import Fit, Inputs
 from clustlib.methods.stream.chain import rules_of
 from clustlib.methods.stream.model import SIMILARITY, WINDOW_START, StreamModel
 from clustlib.methods.stream.state import State
-from clustlib.methods.stream.timeline import TEXT_HASH, Timeline, open_timeline, window_column, window_type
+from clustlib.methods.stream.timeline import (
+    TEXT_HASH,
+    WINDOW,
+    Timeline,
+    open_timeline,
+    window_column,
+    window_type,
+)
 from clustlib.methods.stream.topics import Wording, as_clusters, live_clusters
 from clustlib.methods.stream.tracker import Tracker
 from clustlib.methods.tally import take_tally
@@ -57,7 +64,7 @@ def first_analyser(spark: SparkSession, timeline: Timeline, settings: StreamSett
 
 
 def undated_rows(timeline: Timeline, settings: StreamSettings) -> tuple[Blocks[pa.Table], pa.Schema]:
-    """The rows whose time cannot be read, as assignments, and their schema."""
+    """The rows whose time cannot be read, as assignments with their `TEXT_HASH`, and their schema."""
     types = {
         WINDOW_START: window_type(settings),
         columns.CLUSTER: pa.int32(),
@@ -66,7 +73,9 @@ def undated_rows(timeline: Timeline, settings: StreamSettings) -> tuple[Blocks[p
     }
 
     def skipped(table: pa.Table) -> pa.Table:
-        table = columns.skipping(columns.without_internal(table), np.ones(table.num_rows, bool), "bad_time")
+        table = columns.skipping(
+            table.drop_columns([columns.TEXT, WINDOW]), np.ones(table.num_rows, bool), "bad_time"
+        )
         return columns.with_columns(
             table, {name: pa.nulls(table.num_rows, kind) for name, kind in types.items()}
         )

@@ -22,6 +22,7 @@ from clustlib.text.vocabulary import inverse_frequencies
 
 SIMILARITY = "similarity"
 WINDOW_START = "window_start"
+_NOVEL_UNDER = 0.08  # a cosine; at the link similarity most long documents of known topics would be novel
 
 
 def closest_topics(bag: Bag, state: State, rules: Rules) -> tuple[Array, Array]:
@@ -61,11 +62,10 @@ class StreamModel(Model):
         return pa.schema(types | {"is_novel": pa.bool_()})
 
     def predict(self, table: pa.Table) -> pa.Table:
-        """A row is novel if it is too far from its topic to join it by a link."""
         counted = self.analyser.count(table)
         bag, distinct = bag_of(counted.counts[columns.usable(counted.table)], counted.terms)
         ids, cosines = closest_topics(bag, self.state, self.rules)
-        novel = {"is_novel": pa.array(cosines[distinct] < self.rules.link_similarity)}
+        novel = {"is_novel": pa.array(cosines[distinct] < _NOVEL_UNDER)}
         judged = columns.null_where_skipped(counted.table, novel)
         return with_topics(judged, ids[distinct], cosines[distinct], "no_known_terms")
 
