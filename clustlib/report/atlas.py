@@ -12,8 +12,7 @@ from clustlib.engine.rows import Rows
 from clustlib.kernels.arrays import Array, Matrix
 from clustlib.kernels.distances import squared_distances
 from clustlib.kernels.sparse import group_sums
-from clustlib.report.listing import EXCERPT_LENGTH, ID_LENGTH
-from clustlib.report.wording import clipped
+from clustlib.report.wording import excerpt, row_id
 
 MAPPED_TOPICS = 100
 _DIMENSIONS = 48
@@ -37,10 +36,8 @@ def atlas(sample: Rows | None, clusters: list[dict[str, Any]], points: int) -> d
         if columns.EXCERPT in shown.table.column_names:
             found["map"] = {
                 "topics": shown.table[columns.CLUSTER].to_pylist(),
-                "ids": [clipped(id_, ID_LENGTH) for id_ in shown.table[columns.ID].to_pylist()],
-                "excerpts": [
-                    clipped(text, EXCERPT_LENGTH) for text in shown.table[columns.EXCERPT].to_pylist()
-                ],
+                "ids": [row_id(id_) for id_ in shown.table[columns.ID].to_pylist()],
+                "excerpts": [excerpt(text) for text in shown.table[columns.EXCERPT].to_pylist()],
                 "coordinates": _as_bytes(_principal_coordinates(shown.matrix.astype(np.float32))),
             }
         if len(ids) > 2:

@@ -4,11 +4,8 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from clustlib.report.history import History, news
-from clustlib.report.wording import clipped, percent, window_name
-from clustlib.text.analysis import EXCERPT_CHARACTERS
+from clustlib.report.wording import clipped, excerpt, percent, row_id, window_name
 
-ID_LENGTH = 80
-EXCERPT_LENGTH = EXCERPT_CHARACTERS - 1  # so that an excerpt of a longer text ends in an ellipsis
 _KEYWORDS, _EXAMPLES = 12, 5
 _EXAMPLES_PER_PLACE = 2  # with the list full; a shorter list shares out the same number
 
@@ -38,9 +35,10 @@ def sections(
     """At most `places` topics in all."""
     groups = {"": _with_lineage(clusters, summary.get("lineage"))}
     if "newest_window" in summary:
+        rising = news(clusters)
         groups = {
-            "New and growing": news(clusters),
-            "Others in the newest window": [
+            "New and growing": rising,
+            "Others in the newest window" if rising else "In the newest window": [
                 cluster for cluster in clusters if cluster["status"] in ("steady", "fading")
             ],
             "Earlier topics, sized over all the windows shown": history.earlier if history else [],
@@ -61,10 +59,10 @@ def sections(
 def strangest_rows(summary: dict[str, Any]) -> list[dict[str, str]]:
     return [
         {
-            "id": clipped(row["id"], ID_LENGTH),
+            "id": row_id(row["id"]),
             "score": f"{row['score']:,.2f}",
             "reason": clipped(row["reason"], 400),
-            "excerpt": clipped(row.get("excerpt") or "", EXCERPT_LENGTH),
+            "excerpt": excerpt(row.get("excerpt") or ""),
         }
         for row in summary.get("top_anomalies", [])
     ]
@@ -83,10 +81,7 @@ def _entry(cluster: dict[str, Any], total: int, largest: int, examples: int) -> 
         round(100 * size / largest),
         cluster.get("status", ""),
         " · ".join(_notes(cluster)),
-        [
-            (clipped(example["id"], ID_LENGTH), clipped(example["excerpt"], EXCERPT_LENGTH))
-            for example in cluster["examples"][:examples]
-        ],
+        [(row_id(example["id"]), excerpt(example["excerpt"])) for example in cluster["examples"][:examples]],
     )
 
 

@@ -54,7 +54,8 @@ def report_page(
 def _curves(summary: dict[str, Any]) -> dict[str, Any]:
     curves = {}
     if len(summary.get("search", ())) > 1:
-        curves["search"] = {"trials": summary["search"], "chosen": summary["clusters"]}
+        measure = "entropy" if summary["settings"].get("count_rule") == "entropy" else "separation"
+        curves["search"] = {"trials": summary["search"], "measure": measure, "chosen": summary["clusters"]}
     if "score_histogram" in summary:
         curves["scores"] = summary["score_histogram"] | {"threshold": summary["threshold"]}
     return curves

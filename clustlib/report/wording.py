@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from clustlib.text.analysis import EXCERPT_CHARACTERS
+
 _SKIP_REASONS = {
     "empty": "Nothing was left to read: blank, or only punctuation, emoji and stop words.",
     "no_known_terms": "None of its words is in the vocabulary: they are too rare, too common or new.",
@@ -17,7 +19,7 @@ _TITLES = {
     "stream": "Topics over time in",
     "vectorize": "Vectors of",
 }
-_LISTED = 50
+_LISTED, _ID_LENGTH = 50, 80
 
 
 def clipped(text: object, length: int) -> str:
@@ -26,8 +28,23 @@ def clipped(text: object, length: int) -> str:
     return whole if len(whole) <= length else whole[: length - 1] + "…"
 
 
+def excerpt(text: str) -> str:
+    """An opening that was cut gets an ellipsis. Its spaces were tidied later, so it may be shorter."""
+    was_cut = len(text) > 0.9 * EXCERPT_CHARACTERS and not text.endswith(tuple(".!?。！？"))
+    return clipped(text + "…" * was_cut, EXCERPT_CHARACTERS + 1)
+
+
+def row_id(id_: str) -> str:
+    """A long id is most often a path or an address, which differs from the next at its end."""
+    return id_ if len(id_) <= _ID_LENGTH else "…" + id_[1 - _ID_LENGTH :]
+
+
+def plural(count: int, noun: str) -> str:
+    return noun if count == 1 else f"{noun}s"
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {plural(count, noun)}"
 
 
 def percent(share: float) -> str:
@@ -46,34 +63,34 @@ def title(summary: dict[str, Any]) -> str:
     return f"{_TITLES.get(summary['job'], 'Topics in')} {clipped(name, 80)}"
 
 
-def facts(summary: dict[str, Any], clusters: list[dict[str, Any]]) -> list[tuple[str, str]]:
+def facts(summary: dict[str, Any], clusters: list[dict[str, Any]]) -> list[tuple[int, str]]:
     """The headline figures, each with its caption."""
     rows, skipped = summary["rows"], sum(summary["skipped"].values())
-    found = [(f"{rows:,}", "row" if rows == 1 else "rows")]
+    found = [(rows, plural(rows, "row")), (skipped, "skipped")]
+    topics = plural(len(clusters), "topic")
     if "anomalies" in summary:
-        share = percent(summary["anomalies"] / max(1, rows - skipped))
-        found.append((f"{summary['anomalies']:,}", f"flagged ({share})"))
+        flagged = summary["anomalies"]
+        found.append((flagged, f"flagged ({percent(flagged / max(1, rows - skipped))})"))
     elif "newest_window" in summary:
         statuses = [cluster["status"] for cluster in clusters]
-        found.append((window_name(summary["newest_window"]), "newest window, with"))
-        found.append((f"{len(clusters):,}", "topic" if len(clusters) == 1 else "topics"))
-        found += [(f"{statuses.count(status):,}", status) for status in ("new", "growing")]
+        found.append((len(clusters), f"{topics} in the window from {window_name(summary['newest_window'])}"))
+        found += [(statuses.count(status), status) for status in ("new", "growing")]
     elif clusters:
-        found.append((f"{len(clusters):,}", "topic" if len(clusters) == 1 else "topics"))
+        found.append((len(clusters), topics))
         if reposts := sum(each["size"] - each.get("unique_size", each["size"]) for each in clusters):
-            found.append((f"{reposts:,}", "repost" if reposts == 1 else "reposts"))
+            found.append((reposts, plural(reposts, "repost")))
     elif "vocabulary" in summary:
-        found.append((f"{summary['vocabulary']:,}", "terms"))
+        found.append((summary["vocabulary"], "terms"))
     if "novel" in summary:
-        found.append(
-            (f"{summary['novel']:,}", f"novel, fitting no topic ({percent(summary['novel_share'])})")
-        )
-    return [*found, (f"{skipped:,}", "skipped")]
+        found.append((summary["novel"], f"novel, fitting no topic ({percent(summary['novel_share'])})"))
+    return found
 
 
 def window_name(window: str | int) -> str:
-    """A window is named by its start: a time, or the number of rows before it."""
-    return f"row {window + 1:,}" if isinstance(window, int) else window.replace("T", " ")
+    """A window is named by its start: the local time, or the number of rows before it."""
+    if isinstance(window, int):
+        return f"row {window + 1:,}"
+    return re.sub(r"T([\d:]+).*", r" \1", window)
 
 
 def warnings(summary: dict[str, Any]) -> list[str]:

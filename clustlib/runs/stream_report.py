@@ -19,7 +19,7 @@ from clustlib.runs.stream_folder import TOPICS, StreamFolder
 from clustlib.settings.stream import StreamSettings
 
 # Bounded, so that a call costs the same in a stream's third year as in its second month.
-_MOST_FILES, _ENOUGH_ROWS = 60, 100_000
+_MOST_FILES, _ENOUGH_ROWS = 31, 100_000
 
 
 def stream_report(folder: StreamFolder, fit: Fit, summary: dict[str, Any], settings: StreamSettings) -> str:
@@ -34,16 +34,12 @@ def stream_report(folder: StreamFolder, fit: Fit, summary: dict[str, Any], setti
 
 def _recent_topics(folder: StreamFolder, settings: StreamSettings) -> pa.Table:
     """The latest rows of `topics/`, as they will be once this call commits."""
-    wanted = {part.name for part in folder.parts}
-    files = {
-        name: place / name
-        for place in (folder.target / TOPICS, folder.staged / TOPICS)
-        for name in place.names()
-        if name.partition(".")[0] in wanted
-    }
+    staged = set((folder.staged / TOPICS).names())
+    names = [f"{part.name}.0.parquet" for part in reversed(folder.parts) if part.has_updates]
     tables = [topics_schema(settings).empty_table().select(WINDOW_COLUMNS)]
-    for name in sorted(files, reverse=True)[:_MOST_FILES]:  # names sort in the order of their windows
-        content = pq.ParquetFile(io.BytesIO(files[name].read_bytes()))
+    for name in names[:_MOST_FILES]:
+        file = (folder.staged if name in staged else folder.target) / TOPICS / name
+        content = pq.ParquetFile(io.BytesIO(file.read_bytes()))
         tables.append(content.read(WINDOW_COLUMNS, use_threads=False))
         if sum(map(len, tables)) >= _ENOUGH_ROWS:
             break

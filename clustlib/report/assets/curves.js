@@ -1,34 +1,21 @@
 // The search for the number of topics, and the distribution of anomaly scores.
 
-async function drawSearch(chart, { trials, chosen }) {
-  const curve = (name, color, yaxis) => ({
+async function drawSearch(chart, { trials, measure, chosen }) {
+  const counts = trials.map((trial) => trial.clusters);
+  const curve = {
     type: "scatter",
     mode: "lines+markers",
-    name,
-    yaxis,
-    x: trials.map((trial) => trial.clusters),
-    y: trials.map((trial) => trial[name]),
-    line: { color },
-    hovertemplate: `%{x} topics: ${name} %{y:.3f}<extra></extra>`,
-  });
-  const hasEntropy = "entropy" in trials[0], counts = trials.map((trial) => trial.clusters);
-  const span = counts.at(-1) - counts[0];
-  await draw(chart, [curve("modularity", BLUE, "y"), ...(hasEntropy ? [curve("entropy", PALETTE[1], "y2")] : [])], {
+    x: counts,
+    y: trials.map((trial) => trial[measure]),
+    line: { color: BLUE },
+    hoverinfo: "text",
+    hovertext: trials.map((trial) => Object.entries(trial).map((entry) => entry.join(": ")).join("<br>")),
+  };
+  await draw(chart, [curve], {
     height: 280,
     margin: { l: 8, r: 8, t: 24, b: 8 },
-    xaxis: { title: { text: "Number of topics" }, ...(span < 10 && { dtick: 1 }) },
-    yaxis: { title: { text: "Modularity" }, color: BLUE },
-    yaxis2: {
-      title: { text: "Entropy" },
-      color: PALETTE[1],
-      overlaying: "y",
-      side: "right",
-      tickmode: "auto",
-      showgrid: false,
-      zeroline: false,
-      automargin: true,
-      fixedrange: true,
-    },
+    xaxis: { title: { text: "Number of topics" }, ...(counts.at(-1) - counts[0] < 10 && { dtick: 1 }) },
+    yaxis: { title: { text: measure[0].toUpperCase() + measure.slice(1) } },
     ...upright(chosen, `chosen: ${chosen}`),
   });
 }

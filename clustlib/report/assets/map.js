@@ -37,8 +37,10 @@ async function drawMap(chart, map, topics) {
   await label();
 
   return async (found) => {
+    // Excerpts are short, so a topic may match by its keywords or number while none of its dots does.
+    const isWhole = (topic) => !found.points.size && found.topics.has(topic.id);
     const lit = groups.map(({ topic, points }) =>
-      found && [...points.keys()].filter((place) => found.named.has(topic.id) || found.points.has(points[place])),
+      found && [...points.keys()].filter((place) => isWhole(topic) || found.points.has(points[place])),
     );
     labelled = groups.filter((_, place) => !found || lit[place].length);
     await Plotly.restyle(chart, { selectedpoints: lit });

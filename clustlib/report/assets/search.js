@@ -26,7 +26,7 @@ function searcher({ spellings, noun, charts }, topics) {
     const terms = fold(query).split(/[\s,、]+/).filter(Boolean);
     const hasAll = (folded) => terms.every((term) => folded.includes(term));
     const matches = (parts) => hasAll(parts.map((part) => part.folded).join("\n"));
-    const found = { topics: new Set(), named: new Set(), points: new Set(), rows: 0 };
+    const found = { topics: new Set(), points: new Set(), rows: 0 };
 
     for (const { element, parts } of articles) {
       const id = Number(element.dataset.id), byNumber = terms.includes(`#${id}`);
@@ -38,7 +38,6 @@ function searcher({ spellings, noun, charts }, topics) {
       }
       if (topics.has(id)) found.topics.add(id);
       else found.rows++;
-      if (byNumber) found.named.add(id);
     }
     if (terms.length) documents.forEach((folded, point) => hasAll(folded) && found.points.add(point));
     for (const section of document.querySelectorAll("#topics .list > section")) {

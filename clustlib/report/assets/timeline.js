@@ -4,8 +4,7 @@ const TIMELINE_LINES = 28, LINE_HEIGHT = 19, VOLUME_HEIGHT = 64, AXIS_HEIGHT = 5
 
 async function drawTimeline(chart, timeline, topics) {
   const columns = [...timeline.starts.keys()];
-  const every = Math.ceil(columns.length / (timeline.starts[0].length > 12 ? 3 : 5));
-  const ticks = columns.filter((column) => (columns.length - 1 - column) % every === 0);
+  const ticks = [...new Set([0, 1, 2, 3].map((third) => Math.round((third * (columns.length - 1)) / 3)))];
   const lines = timeline.topics
     .map((id, line) => ({ topic: topics.get(id), sizes: timeline.sizes[line] }))
     .filter(({ topic }) => topic);
@@ -26,7 +25,7 @@ async function drawTimeline(chart, timeline, topics) {
     };
     return draw(chart, [volume, timelineCells(shown, timeline)], {
       height: cellsHeight + VOLUME_HEIGHT + AXIS_HEIGHT,
-      margin: { l: 8, r: 36, t: 8, b: AXIS_HEIGHT - 8 },
+      margin: { l: 8, r: 44, t: 8, b: AXIS_HEIGHT - 8 },
       xaxis: {
         range: [-0.5, columns.length - 0.5],
         showgrid: false,
@@ -39,6 +38,8 @@ async function drawTimeline(chart, timeline, topics) {
         domain: [0, split],
         range: [Math.max(1, shown.length) - 0.5, -0.5],
         showgrid: false,
+        ticks: "",
+        ticklabelstandoff: 4,
         tickvals: [...shown.keys()],
         ticktext: shown.map(({ topic }) => timelineLabel(topic)),
       },

@@ -3,7 +3,9 @@
 async function drawTree(chart, tree, topics) {
   const count = tree.topics.length, leaves = [], lines = { x: [], y: [] };
   // Topics tend to lie about equally far apart, so an axis from zero would crowd every join at its end.
-  const lowest = tree.joins[0][2], stem = Math.max(0, lowest - (tree.joins.at(-1)[2] - lowest) / 3);
+  // It still spans a quarter of the way, or chance differences would look like structure.
+  const lowest = tree.joins[0][2], highest = tree.joins.at(-1)[2];
+  const stem = Math.max(0, Math.min(0.75 * highest, lowest - (highest - lowest) / 3));
 
   function place(node) {
     if (node < count) return { x: stem, y: leaves.push(topics.get(tree.topics[node])) - 1 };
@@ -27,9 +29,10 @@ async function drawTree(chart, tree, topics) {
       hovertext: leaves.map((topic) => plain(shortLabel(topic, 80))),
     },
   ];
+  const margin = 0.02 * (highest - stem), range = margin ? { range: [stem - margin, highest + margin] } : {};
   await draw(chart, traces, {
     height: Math.max(280, 21 * count + 60),
-    xaxis: { title: { text: "Distance between centres" }, showgrid: false, ticks: "outside" },
+    xaxis: { title: { text: "Distance between centres" }, showgrid: false, ticks: "outside", ...range },
     yaxis: {
       range: [count - 0.5, -0.5],
       showgrid: false,

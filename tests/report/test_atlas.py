@@ -1,0 +1,54 @@
+import base64
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import cdist
+
+from clustlib.engine.rows import Rows
+from clustlib.report.atlas import atlas, average_linkage
+from tests.report.samples import sample_of, topic
+
+
+def coordinates(found):
+    packed = np.frombuffer(base64.b64decode(found["map"]["coordinates"]), np.int8)
+    return packed.reshape(len(found["map"]["topics"]), -1)
+
+
+def test_the_tree_is_scipys_average_linkage():
+    centres = np.random.default_rng(0).normal(size=(30, 5))
+    joins, expected = np.array(average_linkage(centres)), linkage(centres, "average")
+    assert np.array_equal(np.sort(joins[:, :2]), np.sort(expected[:, :2]))
+    assert joins[:, 2] == pytest.approx(expected[:, 2], abs=1e-4)
+
+
+@pytest.mark.parametrize("dimensions", [8, 500])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_neighbours_survive_the_packing(form, dimensions):
+    clusters = [topic(id_, 20, ["word"]) for id_ in (5, 2, 9)]
+    sample = sample_of(clusters, dimensions)
+    found = atlas(Rows(sample.table, form(sample.matrix)), clusters, 100)
+    points, topics = coordinates(found), np.array(found["map"]["topics"])
+    assert points.shape[1] <= 48
+    assert (topics[cdist(points, points).argsort()[:, :20]] == topics[:, None]).all()
+    assert found["tree"]["topics"] == [5, 2, 9]
+
+
+def test_a_small_topic_shows_beside_a_large_one():
+    clusters = [topic(0, 5000, ["large"]), topic(1, 6, ["small"])]
+    topics = atlas(sample_of(clusters), clusters, 100)["map"]["topics"]
+    assert (topics.count(0), topics.count(1)) == (99, 5)
+
+
+@pytest.mark.parametrize("dimensions", [1, 100])
+def test_two_identical_documents_make_a_map_and_no_tree(dimensions):
+    clusters = [topic(0, 2, ["only"])]
+    found = atlas(Rows(sample_of(clusters).table, np.zeros((2, dimensions))), clusters, 100)
+    assert set(found) == {"map"}
+    assert not coordinates(found).any()
+
+
+def test_rows_without_vectors_make_no_chart():
+    clusters = [topic(0, 20, [])]
+    assert atlas(Rows.without_vectors(sample_of(clusters).table), clusters, 100) == {}
