@@ -1,3 +1,4 @@
+import itertools
 from collections import namedtuple
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from hypothesis import settings
 from clustlib.cli.main import main
 from clustlib.engine.session import start_session
 from clustlib.settings.common import SparkSettings
+from tests.corpora import write_jsonl
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 Outcome = namedtuple("Outcome", "status out err")
@@ -38,5 +40,21 @@ def cli(spark, capsys):
         capsys.readouterr()
         status = main([str(argument) for argument in arguments])
         return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def job(cli, tmp_path):
+    """Runs a job on rows given as dictionaries; returns the run folder and the outcome."""
+    numbers = itertools.count()
+
+    def run(name, rows, *flags, status=0):
+        folder = tmp_path / f"run{next(numbers)}"
+        outcome = cli(
+            name, "--input", write_jsonl(folder.with_suffix(".jsonl"), rows), "--output", folder, *flags
+        )
+        assert outcome.status == status, outcome.err
+        return folder, outcome
 
     return run

@@ -68,7 +68,7 @@ class Search:
         return self._best_start(chosen.count, [chosen.centres]), trials
 
     def _merged_down(self, counts: range) -> Iterator[Array]:
-        """From the most density seeds to the fewest, each count starting from the merged centres of the last."""
+        """From the most density seeds down; each count starts from the last one's merged centres."""
         centres = self._rough(self.seeds(counts[-1]))
         while True:
             yield centres
@@ -78,7 +78,7 @@ class Search:
             centres = self._rough(self._merged(centres, max(counts[0], len(centres) - step)))
 
     def _best_start(self, count: int, starts: list[Array]) -> Trial:
-        """Density seeds alone often split a large topic and join two small ones; more seeds, merged, don't."""
+        """Density seeds alone may split a large topic and join two small ones; more, merged, don't."""
         spare = {count, count + 1, count + max(2, count // 2), min(3 * count + 6, count + 100)}
         starts = starts + [self._merged(self._rough(self.seeds(seeds)), count) for seeds in sorted(spare)]
         points, weights = self._sample(count)

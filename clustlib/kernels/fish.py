@@ -53,7 +53,7 @@ class Swarm:
         return School(fish.copy(), fitness, bests.copy(), best_fitness)
 
     def move(self, school: School, movers: Array) -> None:
-        """Move those fish at once. Every target and every step is scored in one call, before any is chosen."""
+        """Move those fish at once: every target and step is scored in one call, before any is chosen."""
         fish, fitness = school.fish[movers], school.fitness[movers]
         in_view = squared_distances(fish, school.fish) < self.visual**2
         in_view[np.arange(len(movers)), movers] = False

@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from clustlib.engine import columns
-from clustlib.engine.progress import stage, warn
+from clustlib.engine.progress import stage
 from clustlib.engine.rows import Rows
 from clustlib.kernels.arrays import Array
-from clustlib.kernels.distances import nearest_centres, squared_distances
-from clustlib.kernels.graph import link_shares, modularity
+from clustlib.kernels.distances import nearest_centres
 from clustlib.kernels.novelty import Novelty, dots_with_own
 from clustlib.kernels.sparse import group_sums
 from clustlib.methods.lineage import Heritage, Lineage
 from clustlib.methods.model import Fit, Inputs
+from clustlib.methods.soundness import soundness
 from clustlib.methods.space import Placed
 from clustlib.methods.tally import take_tally
 from clustlib.methods.topics import TopicModel
@@ -64,7 +64,7 @@ def finish_fit(
     ]
     model = replace(model, ids=lineage.ids.astype(np.int32), next_id=lineage.next_id, clusters=clusters)
     summary = (
-        summary | _soundness(placed, labels, centres) | ({"lineage": lineage.summary} if heritage else {})
+        summary | soundness(placed, labels, centres) | ({"lineage": lineage.summary} if heritage else {})
     )
     sample = Rows(
         columns.with_columns(anchors.rows.table, {columns.CLUSTER: model.ids[labels]}), anchors.points
@@ -90,12 +90,3 @@ def _descriptions(placed: Placed, labels: Array, novelty: Novelty) -> list[dict[
         {"keywords": words[label], "examples": examples(rows.table, typical[labels[typical] == label])}
         for label in range(count)
     ]
-
-
-def _soundness(placed: Placed, labels: Array, centres: Array) -> dict[str, Any]:
-    """Say so if the result should not be trusted."""
-    score = modularity(link_shares(placed.anchors.graph, labels, len(centres)))
-    apart = squared_distances(centres, centres)[np.triu_indices(len(centres), 1)]
-    if apart.size and apart.min() < 1e-3 * np.square(centres).sum(axis=1).mean():
-        warn("The run is degenerate: some centres coincide, so their clusters are arbitrary.")
-    return {"modularity": round(score, 4), "vocabulary": len(placed.vectoriser.vocabulary)}

@@ -19,12 +19,14 @@ from clustlib.kernels.count_search import Search, Trial
 from clustlib.methods.describe import finish_fit
 from clustlib.methods.lineage import Heritage, open_previous
 from clustlib.methods.model import Fit, Inputs
+from clustlib.methods.soundness import centres_coincide
 from clustlib.methods.space import Anchors, open_points
 from clustlib.methods.topics import TopicModel
 from clustlib.settings.fcm import FcmSettings
 
 CANDIDATES = 1500  # for seeds; their densities are summed over all rows
 LISTED_MEMBERSHIPS = 50
+DEFAULT_FUZZINESS = (1.2, 1.1, 1.03)
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class FuzzyModel(TopicModel):
     ]
 
     def own_columns(self, squared: Array) -> dict[str, pa.Array]:
-        # Among hundreds of topics the far ones' memberships are next to nothing, and would be most of the run.
+        # Among hundreds of topics, the far ones' tiny memberships would be most of the output.
         nearest = np.argsort(squared, axis=1, kind="stable")[:, :LISTED_MEMBERSHIPS]
         shares = fuzzy.memberships(np.take_along_axis(squared, nearest, axis=1), self.parameters["fuzziness"])
         offsets = nearest.shape[1] * np.arange(len(nearest) + 1, dtype=np.int32)
@@ -52,16 +54,11 @@ def fit_fcm(frame: DataFrame, inputs: Inputs, settings: FcmSettings) -> Iterator
     with open_points(frame, settings) as placed:
         anchors = placed.anchors
         counts = _counts_to_try(len(anchors), settings)
-        cmeans = fuzzy.CMeans(
-            settings.fuzziness, settings.outlier_weight, settings.tolerance, settings.max_iterations
-        )
         points = placed.weighted_points(discount_copies=settings.discount_copies)
         with stage("density"):
             seeds = _density_seeds(points, anchors, settings.density_radius)
         with stage("search"):
-            search = Search(anchors.points, anchors.sparseness(), anchors.graph, cmeans, seeds)
-            rule = search.by_entropy if settings.count_rule == "entropy" else search.by_modularity
-            chosen, trials = rule(counts)
+            cmeans, chosen, trials = _search(anchors, seeds, counts, settings)
             centres, heritage = chosen.centres, Heritage.of(previous, placed) if previous else None
             if heritage:
                 carried = heritage.carry_over(
@@ -76,15 +73,17 @@ def fit_fcm(frame: DataFrame, inputs: Inputs, settings: FcmSettings) -> Iterator
             warn(f"The centres still moved after {result.iterations} iterations. Raise --max-iterations.")
         summary = {"converged": result.converged, "iterations": result.iterations}
         summary |= _search_summary(chosen, trials, counts, settings)
-        parameters = {"fuzziness": settings.fuzziness}
-        yield finish_fit(FuzzyModel, placed, result.centres, inputs, heritage, summary, parameters)
+        parameters = {"fuzziness": cmeans.fuzziness}
+        yield finish_fit(
+            FuzzyModel, placed, result.centres, inputs, heritage, summary | parameters, parameters
+        )
 
 
 def _counts_to_try(documents: int, settings: FcmSettings) -> range:
     fewest = settings.clusters or settings.min_clusters
     if fewest > documents:
         raise InputError(
-            f"{fewest} clusters need at least as many documents, and only {documents} are distinct and usable. "
+            f"{fewest} clusters need as many documents, and only {documents} are distinct and usable. "
             f"Lower {'--clusters' if settings.clusters else '--min-clusters'}."
         )
     return range(
@@ -104,6 +103,21 @@ def _density_seeds(
     return lambda count: fuzzy.density_seeds(candidates, densities, radius, count)
 
 
+def _search(
+    anchors: Anchors, seeds: Callable[[int], Array], counts: range, settings: FcmSettings
+) -> tuple[fuzzy.CMeans, Trial, list[Trial]]:
+    """Where topics are faint, fuzzy centres drift onto each other; a harder m then keeps them apart."""
+    for fuzziness in [settings.fuzziness] if settings.fuzziness else DEFAULT_FUZZINESS:
+        cmeans = fuzzy.CMeans(fuzziness, settings.outlier_weight, settings.tolerance, settings.max_iterations)
+        search = Search(anchors.points, anchors.sparseness(), anchors.graph, cmeans, seeds)
+        chosen, trials = (search.by_entropy if settings.count_rule == "entropy" else search.by_modularity)(
+            counts
+        )
+        if not centres_coincide(chosen.centres, anchors.points):
+            break
+    return cmeans, chosen, trials
+
+
 def _search_summary(
     chosen: Trial, trials: list[Trial], counts: range, settings: FcmSettings
 ) -> dict[str, Any]:
@@ -118,9 +132,7 @@ def _search_summary(
         warn(f"The search ended at its upper bound of {chosen.count} topics; there may be more. {mend}.")
     elif len(counts) > 1 and chosen.count == counts[0] > 2:
         bound = "min"
-        warn(
-            f"The search ended at its lower bound of {chosen.count} topics; there may be fewer. Lower --min-clusters."
-        )
+        warn(f"The search ended at its lower bound of {chosen.count} topics. Lower --min-clusters.")
     curve = [
         {
             "clusters": trial.count,

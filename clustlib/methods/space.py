@@ -19,7 +19,7 @@ from clustlib.kernels.arrays import Array, Matrix, Sparse
 from clustlib.kernels.graph import links
 from clustlib.kernels.neighbours import nearest, nearest_dense
 from clustlib.kernels.sketches import band_keys, group_pairs, near_pairs
-from clustlib.kernels.sparse import reduce_rows, top_per_row, unit_rows, with_values
+from clustlib.kernels.sparse import reduce_rows, squared_lengths, top_per_row, unit_rows, with_values
 from clustlib.methods.embedding import Embedding, given_dimensions
 from clustlib.settings.text import SpaceSettings
 from clustlib.text.corpus import open_corpus
@@ -53,6 +53,7 @@ class Anchors:
 class Placed:
     """A corpus ready to be clustered."""
 
+    settings: SpaceSettings
     vectoriser: Vectoriser
     embedding: Embedding
     anchors: Anchors
@@ -83,7 +84,7 @@ def open_points(frame: DataFrame, settings: SpaceSettings) -> Iterator[Placed]:
         with points.cached() as cached, with_duplicates(cached).cached() as rows:
             with stage("reposts"):
                 rows.reduce(len)
-            yield Placed(corpus.vectoriser, embedding, anchors, rows)
+            yield Placed(settings, corpus.vectoriser, embedding, anchors, rows)
 
 
 def fit_space(sample: Rows, settings: SpaceSettings) -> tuple[Embedding, Anchors]:
@@ -101,13 +102,18 @@ def fit_space(sample: Rows, settings: SpaceSettings) -> tuple[Embedding, Anchors
     elif settings.space == "terms":
         neighbours = _nearest_by_terms(rows.matrix)
     else:
-        projection, neighbours = _topic_space(rows.matrix, settings)
+        projection, neighbours = topic_space(rows.matrix, settings)
     if settings.space == "topics":
         embedding = Embedding(projection, embedding.dimensions)
-    return embedding, Anchors(rows, embedding.project(rows), neighbours, links(neighbours))
+    points = embedding.project(rows)
+    if not squared_lengths(points).any():
+        raise InputError(
+            "The documents differ in no word that two of them share, so there is nothing to cluster."
+        )
+    return embedding, Anchors(rows, points, neighbours, links(neighbours))
 
 
-def _topic_space(vectors: Sparse, settings: SpaceSettings) -> tuple[Array, Sparse]:
+def topic_space(vectors: Sparse, settings: SpaceSettings) -> tuple[Array, Sparse]:
     """A first space shows which terms are topical; neighbours by those terms then shape a better one."""
     latent = space.latent_coordinates(vectors, _LATENT_DIMENSIONS, settings.seed)
     first = _projection(vectors, latent, _nearest_by_terms(vectors))
@@ -142,7 +148,8 @@ def _without_copies(sample: Rows) -> Rows:
     ranks = np.arange(len(order)) - np.repeat(firsts, sizes)
     surplus = members[order][ranks >= np.repeat(np.round(copy_weights(sizes) * sizes), sizes)]
     # Where nearly all texts are near copies, as log lines are, that likeness is the structure to find.
-    return sample if len(surplus) > 0.8 * len(sample) else sample.take(np.delete(places, surplus))
+    distinct = np.delete(places, surplus)
+    return sample if len(distinct) < max(4, 0.2 * len(sample)) else sample.take(distinct)
 
 
 def _without_excerpts(rows: Rows) -> Rows:

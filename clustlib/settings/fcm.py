@@ -24,7 +24,12 @@ class FcmSettings(TopicSettings):
         "choose the count by modularity and entropy, or stop when entropy first rises",
         choices=("modularity", "entropy"),
     )
-    fuzziness: float = setting(1.2, "m: how softly documents are shared among topics", above=1, at_most=5)
+    fuzziness: float | None = setting(
+        None,
+        "m: how softly documents are shared; by default 1.2, or less if centres would coincide",
+        above=1,
+        at_most=5,
+    )
     outlier_weight: float = setting(0.8, "λ: lower values mute outliers more", at_least=0, at_most=1)
     density_radius: float = setting(0.5, "α: the reach of a document's density", above=0, at_most=1)
     tolerance: float = setting(0.003, "ε: stop when no centre moves this far", above=0)

@@ -26,7 +26,7 @@ _NOT_A_TERM = r"^[\pN零〇一二两三四五六七八九十百千万亿]+$|^\P{
 
 @dataclass(frozen=True)
 class Counted:
-    """Rows and their term counts. The table has the hash, sketch, excerpt and cut flag in the text's place."""
+    """Rows and their term counts. The table has a hash, sketch, excerpt and cut flag instead of text."""
 
     table: pa.Table
     terms: pa.Array  # this block's own dictionary

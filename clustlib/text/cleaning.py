@@ -61,7 +61,7 @@ class Cleaner:
         ]
         enough = max(_FEWEST_REPEATS, int(share * len(documents)) + 1)
         seen = Counter(passage for passages in documents for passage in passages)
-        # Copies of one story repeat its lines too, but unlike pages of one site they add nothing of their own.
+        # Copies of a story repeat its lines too, but unlike a site's pages they add nothing of their own.
         furnished = Counter(
             passage
             for passages in documents

@@ -38,7 +38,7 @@ def copy_groups(blocks: Blocks[pa.Table]) -> Blocks[Array]:
 
 
 def with_duplicates(blocks: Blocks[Rows]) -> Blocks[Rows]:
-    """The same rows with `duplicate_group` and `COPIES`, regrouped by hash. Cache `blocks`: it is read twice."""
+    """The same rows with `duplicate_group` and `COPIES`, regrouped by hash. Reads `blocks` twice."""
     count = blocks.partitions
 
     def split_rows(rows: Rows) -> Iterator[tuple[int, Rows | Array]]:

@@ -10,7 +10,7 @@ _PRIOR = 0.02  # of a term's own weight: caps the lift of a term that no other g
 
 
 def keywords(sums: Sparse, sizes: Array, terms: pa.Array, is_word: Array) -> list[list[str]]:
-    """For each group, from the sum of its documents' vectors: the terms both common in it and rare outside."""
+    """For each group, from the sum of its documents' vectors: the terms common in it and rare outside."""
     totals = sums.sum(axis=0)
     found = []
     for group, size in enumerate(sizes):

@@ -36,7 +36,7 @@ def read_corpus(name):
 
 
 def enlarged(name="sogou_reduced", times=10):
-    """Each text's first half joined to the second half of a random one of its class, `times` over, as Parquet."""
+    """Each text's first half joined to the second half of a random one of its class, `times` over."""
     folder = SCRATCH / f"{name}-x{times}"
     if (folder / "_SUCCESS").exists():
         return folder

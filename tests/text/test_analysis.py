@@ -1,0 +1,145 @@
+import tempfile
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clustlib.engine import columns
+from clustlib.text.analysis import Analyser
+from clustlib.text.cleaning import Cleaner
+from clustlib.text.segmenting import segmenter_for
+from clustlib.text.tokens import Tokeniser
+from clustlib.text.wordlists import function_words, parse_stop_words, parse_user_dictionary
+
+SENTENCE = "研究人员在沿海城市测试了新的污水处理技术，效果比预期更好。"  # model-written
+
+
+def counted(texts, cleaner=None, max_characters=10_000, **options):
+    analyser = Analyser(cleaner or Cleaner(), Tokeniser(function_words(), **options), max_characters)
+    return analyser.count(pa.table({columns.TEXT: pa.array(texts, pa.string())}))
+
+
+def bags(texts, **options):
+    block = counted(texts, **options)
+    return [
+        Counter(dict(zip(block.terms.to_pylist(), row, strict=True))) + Counter()
+        for row in block.counts.toarray()
+    ]
+
+
+def terms(text, **options):
+    return set(bags([text], **options)[0])
+
+
+def test_words_are_jiebas(monkeypatch, tmp_path):
+    import jieba
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    expected = Counter(word for word in jieba.Tokenizer().cut(SENTENCE * 2) if len(word) > 1)
+    assert bags([SENTENCE * 2])[0] == bags([SENTENCE * 2], segmenter="jieba")[0] == expected
+
+
+def test_a_planted_jieba_cache_changes_nothing(monkeypatch, tmp_path):
+    import marshal
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (tmp_path / "jieba.cache").write_bytes(marshal.dumps(({"究人": 9, "究": 0}, 9)))
+    segmenter_for.cache_clear()
+    assert terms(SENTENCE, segmenter="jieba") == terms(SENTENCE)
+
+
+@pytest.mark.parametrize(
+    ("dirty", "clean"),
+    [
+        ("軟體開發", "软体开发"),
+        ("ｉＰｈｏｎｅ１５", "iphone15"),
+        ("Cafe\u0301 ﬁnance 𝐛𝐨𝐥𝐝", "café finance bold"),
+        ("<div class='x'><p>apple</p><p>pear</p><script>var junk</script></div>", "apple pear"),
+        ("&lt;p&gt;apple&lt;/p&gt; caf&eacute; &#33529;&#26524;", "apple café 苹果"),
+        ("apple&nbsp&nbsppear", "apple pear"),
+        (
+            "apple http:t.cn/x8Zq https://example.org/a?b=c @someone @某个用户: pear me@example.org",
+            "apple pear",
+        ),
+        ("苹果 转发(360) 评论(2) (图) \ue5f1 责任编辑：某某", "苹果"),
+        ("苹\u200b果 ap\u00adple", "苹果 apple"),
+        ("研究人员在沿海城市测试了新的污水处理技\r\n术", "研究人员在沿海城市测试了新的污水处理技术"),
+        ("coastal towns tested new waste treat-\nment", "coastal towns tested new waste treatment"),
+        ("price < cost and cost > value, <DF>", "price cost value df"),
+    ],
+)
+def test_dirt_leaves_the_same_terms(dirty, clean):
+    assert terms(dirty) == terms(clean) != set()
+
+
+def test_dictionary_entries_stay_whole_and_split_no_word():
+    words = parse_user_dictionary("Louis Vuitton\nSK-II\narni\n锂\n云杉蓝图 5 n\nWindows 11\n\nA股\tn")
+    text = "Louis Vuitton and sk-ii, learning 锂 的云杉蓝图 windows 11 a股"
+    assert terms(text, user_words=words) == {
+        "louis vuitton",
+        "sk-ii",
+        "learning",
+        "锂",
+        "云杉蓝图",
+        "windows 11",
+        "a股",
+    }
+    assert "云杉蓝图" not in terms(text)
+
+
+def test_stop_words_are_folded_as_the_text_is():
+    assert parse_stop_words("軟體\r\nＡＰＰ，foo\n\n") == ("app", "foo", "软体")
+
+
+def test_rows_without_words_are_skipped_as_empty():
+    block = counted([None, "", " \n", "😀🎉", "的 了 the and", "2024 3.5% 三十", "。！", "apple"])
+    assert block.table[columns.SKIP_REASON].to_pylist() == ["empty"] * 7 + [None]
+
+
+def test_ngrams_stay_within_a_sentence():
+    assert terms("red the apple pie. green pear", ngrams=3) == {
+        *("red", "apple", "pie", "green", "pear", "red apple", "apple pie", "green pear", "red apple pie")
+    }
+
+
+def test_short_texts_can_count_their_characters():
+    assert bags(["苹果的果汁"], characters="all")[0] == {"苹果": 1, "果汁": 1, "苹": 1, "果": 2, "汁": 1}
+
+
+def test_a_long_text_is_cut_and_flagged():
+    block = counted(["apple pear", "apple"], max_characters=6)
+    assert (block.terms.to_pylist(), block.table[columns.CUT].to_pylist()) == (["apple"], [True, False])
+
+
+def test_an_endless_run_of_characters_is_counted():
+    assert bags(["苹果" * 3000])[0] == {"苹果": 3000}
+
+
+def test_strip_patterns_apply_to_markup_and_to_text():
+    cleaner = Cleaner((r"<aside>.*?</aside>", r"^Sponsored.*$"))
+    assert terms("<p>apple</p><aside>advert</aside><p>Sponsored link</p>", cleaner=cleaner) == {"apple"}
+
+
+def test_a_footer_on_a_tenth_of_the_texts_is_removed_but_a_reposted_story_is_not():
+    footer, story = "Subscribe (free!) to our daily newsletter.", "The harbour bridge reopened on schedule."
+    own = [f"Report number {n} covers orchard harvests" for n in range(100)]
+    texts = [f"{text}\n{footer}" if n < 10 else text for n, text in enumerate(own)]
+    texts += [f"{story}\n{n}" for n in range(20)]
+    cleaner = Cleaner().learn_boilerplate(pa.array(texts), 0.02)
+    assert cleaner.boilerplate == (footer,)
+    assert terms(texts[0], cleaner=cleaner) == terms(own[0])
+
+
+@given(
+    st.lists(
+        st.text(st.sampled_from("苹果軟體的ab C1-<>&;\n\r\0。😀\u0301") | st.characters(codec="utf-8")),
+        min_size=1,
+    )
+)
+def test_a_texts_counts_and_hash_never_depend_on_its_block(texts):
+    assert bags(texts) == [bags([text])[0] for text in texts]
+    alone = [counted([text]).table[columns.HASH][0].as_py() for text in texts]
+    assert np.array_equal(counted(texts).table[columns.HASH].to_pylist(), alone)

@@ -1,0 +1,53 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from clustlib.engine import columns
+from clustlib.engine.blocks import DriverBlocks
+from clustlib.engine.rows import Rows
+from clustlib.kernels.sketches import similarity
+from clustlib.text.analysis import Analyser
+from clustlib.text.cleaning import Cleaner
+from clustlib.text.duplicates import with_duplicates
+from clustlib.text.tokens import Tokeniser
+from tests.corpora import planted, word
+
+
+def described(texts):
+    table = pa.table({"id": range(len(texts)), columns.TEXT: texts})
+    return Analyser(Cleaner(), Tokeniser(())).count(table).table
+
+
+def grouped(texts, block_rows=97):
+    table = described(texts)
+    blocks = DriverBlocks(
+        [Rows.without_vectors(table.slice(at, block_rows)) for at in range(0, len(texts), block_rows)]
+    )
+    return Rows.concat(with_duplicates(blocks).collect()).table.sort_by("id")
+
+
+def test_sketches_give_the_exact_jaccard_similarity_of_short_texts():
+    sketches = columns.as_matrix(described(["aa bb cc dd", "aa bb cc ee ff"])[columns.SKETCH])
+    assert similarity(sketches[:1], sketches[1:]) == pytest.approx(3 / 6)
+
+
+@pytest.mark.parametrize("length", [20, 400])
+def test_reposts_with_a_twentieth_of_their_words_changed_are_found(length):
+    rng = np.random.default_rng(0)
+    texts = [row["text"] for row in planted([200, 200], length=length, own_terms=2000, shared_terms=2000)]
+    for text in texts[:100]:
+        words = text.split()
+        for place in rng.choice(length, length // 20, replace=False):
+            words[place] = word(rng.integers(10_000))
+        texts.append(" ".join(words))
+    groups = grouped(texts)[columns.DUPLICATE_GROUP].to_pylist()
+    assert sum(groups[n] is not None and groups[n] == groups[400 + n] for n in range(100)) >= 95
+    assert set(groups[100:400]) == {None}
+
+
+def test_copies_are_counted_across_blocks_and_empty_rows_are_no_copies():
+    table = grouped(
+        ["aa bb cc dd ee", "", "AA, bb cc dd ee!", "", "xx yy", "aa bb cc dd ee ff"], block_rows=2
+    )
+    assert table[columns.COPIES].to_pylist() == [3, 1, 3, 1, 1, 3]
+    assert len(set(table[columns.DUPLICATE_GROUP].drop_null().to_pylist())) == 1
