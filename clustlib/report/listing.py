@@ -35,13 +35,16 @@ def sections(
     """At most `places` topics in all."""
     groups = {"": _with_lineage(clusters, summary.get("lineage"))}
     if "newest_window" in summary:
-        rising = news(clusters)
+        rising, ended = news(clusters), {cluster["cluster"] for cluster in summary.get("ended", [])}
         groups = {
             "New and growing": rising,
             "Others in the newest window" if rising else "In the newest window": [
                 cluster for cluster in clusters if cluster["status"] in ("steady", "fading")
             ],
-            "Earlier topics, sized over all the windows shown": history.earlier if history else [],
+            "Earlier topics, sized over all the windows shown": [
+                cluster | {"status": "ended" * (cluster["cluster"] in ended)}
+                for cluster in (history.earlier if history else [])
+            ],
         }
     groups = {title: group for title, group in groups.items() if group}
     each = places // max(1, len(groups))
@@ -101,7 +104,9 @@ def _with_lineage(clusters: list[dict[str, Any]], lineage: dict[str, Any] | None
     sources, born = defaultdict(list), set(lineage["new"])
     for flow in lineage["flows"]:
         if flow["from"] != flow["to"]:
-            sources[flow["to"]].append(f"took {flow['share']:.0%} of the earlier #{flow['from']}")
+            sources[flow["to"]].append(
+                f"has {flow['share']:.0%} of the rows that fit the earlier #{flow['from']}"
+            )
     return [
         cluster | {"status": "new" * (cluster["cluster"] in born), "sources": sources[cluster["cluster"]][:3]}
         for cluster in clusters

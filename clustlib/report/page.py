@@ -30,7 +30,10 @@ def report_page(
     # Every string is clipped, so only text that is very long everywhere needs a second try.
     for cut in (1, 2, 4, 8, 16):
         sections = listing.sections(summary, clusters, history, _TOPICS // cut)
-        charts = atlas(sample, clusters[: _TOPICS // cut], _POINTS // cut) | _curves(summary)
+        # The charts take their names from the list, so they show no topic that it lacks.
+        ids = {entry.id for section in sections for entry in section.entries}
+        listed = [cluster for cluster in clusters if cluster["cluster"] in ids]
+        charts = atlas(sample, listed, _POINTS // cut) | _curves(summary)
         if history:
             charts["timeline"] = history.chart
         page = _template().render(

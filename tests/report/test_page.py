@@ -38,7 +38,10 @@ def test_a_refit_shows_its_lineage():
     lineage = {"kept": [0], "new": [7], "ended": [1], "flows": [{"from": 1, "to": 7, "share": 0.6}]}
     page = report_page(summary(lineage=lineage), [topic(0, 5, ["old"]), topic(7, 5, ["young"])], None)
     assert "1 kept, 1 new, 1 ended (#1)" in texts(page, "#topics .hint")[0]
-    assert texts(page, '[data-id="7"] .status, .notes') == ["new", "took 60% of the earlier #1"]
+    assert texts(page, '[data-id="7"] .status, .notes') == [
+        "new",
+        "has 60% of the rows that fit the earlier #1",
+    ]
 
 
 def test_predictions_show_the_novel_share():

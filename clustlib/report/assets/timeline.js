@@ -43,7 +43,7 @@ async function drawTimeline(chart, timeline, topics) {
         tickvals: [...shown.keys()],
         ticktext: shown.map(({ topic }) => timelineLabel(topic)),
       },
-      yaxis2: { domain: [split + 0.015, 1], fixedrange: true, showgrid: false, zeroline: false, ...peakTick(timeline) },
+      yaxis2: { domain: [split + 0.015, 1], fixedrange: true, showgrid: false, zeroline: false, ticklabelstandoff: 4, ...peakTick(timeline) },
     });
   }
 
