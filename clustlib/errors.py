@@ -6,6 +6,9 @@ from urllib.parse import unquote
 _CARRIED = re.compile(r"<clustlib-input-error>(.*?)</clustlib-input-error>", re.DOTALL)
 _UNREADABLE = re.compile(r"\[FAILED_READ_FILE[\w.]*\] Encountered error while reading file (\S+?)\.?\s")
 _CAUSE = re.compile(r"^Caused by: [\w.$]+: (.{1,200})", re.MULTILINE)
+_BAD_CONDITION = re.compile(
+    r"\[(?:CAST_INVALID_INPUT|DIVIDE_BY_ZERO)\] (.*?)(?: SQLSTATE: \w+)?\n== SQL.*\n(.*)"
+)
 _URI_PASSWORD = re.compile(r"(?<=://)([^/\s:@]*):[^\s@]*@")
 _SECRET_VALUE = re.compile(
     r"(?i)([\w.-]*(?:password|passwd|secret|token|credential|signature|[._-]key|\bsig)[\w.-]*=)[^\s&;]+"
@@ -37,9 +40,11 @@ def input_error_in(error: BaseException) -> InputError | None:
     if found := _CARRIED.findall(str(error)):
         return InputError(found[-1])
     if unreadable := _UNREADABLE.search(str(error)):
-        file = unquote(unreadable[1]).removeprefix("file://")
+        file = re.sub("^file:(//)?", "", unquote(unreadable[1]))
         cause = ["it is damaged", *_CAUSE.findall(str(error))][-1]
         return InputError(redact(f"Cannot read {file}: {cause}\nFetch or write the file again."))
+    if condition := _BAD_CONDITION.search(str(error)):  # `--where` on typed files fails only as they are read
+        return InputError(f"The condition {condition[2]!r} cannot be applied: {condition[1]}")
     return error if isinstance(error, InputError) else None
 
 

@@ -1,5 +1,6 @@
 """Paths on any Hadoop file system, from the driver. Nothing else in clustlib opens a user's path."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -186,6 +187,8 @@ class Location:
 
     @property
     def _java(self) -> Any:
+        if re.match(r"[^/]*:(?!/)", self.path):  # a name such as `news 08:00.csv`, which has no scheme
+            return self._hadoop.fs.Path(None, None, self.path)
         return self._hadoop.fs.Path(self.path)
 
     @property

@@ -28,6 +28,8 @@ _LOGGING = Path(__file__).with_name("log4j2.properties").as_uri()
 _EVERYWHERE = {
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.session.timeZone": "UTC",
+    # Parsed files are cached as text, and the search for a dictionary takes as long as all the rest.
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
 }
 
 

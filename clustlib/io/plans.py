@@ -14,6 +14,7 @@ from clustlib.settings.common import InputSettings
 
 _START_BYTES = 1 << 18
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_SIGNATURES = {b"\x1f\x8b": "gzip. Add .gz to its name", b"PAR1\x15": "Parquet. Give --format parquet"}
 
 
 def plan_file(listing: Listing, file: InputFile, settings: InputSettings) -> FilePlan:
@@ -28,9 +29,14 @@ def plan_file(listing: Listing, file: InputFile, settings: InputSettings) -> Fil
                 " Save it as CSV."
             )
         return FilePlan(file, Workbook(settings.sheet, familiar_names), None, split=False)
+    for signature, mend in _OTHER_SIGNATURES.items():
+        if start.startswith(signature):
+            raise InputError(f"{listing.shown(file)} is not {listing.format} but {mend}.")
     piece = Piece([start], settings.encoding)
     lines = list(piece.lines())
     parser = _text_parser(lines if complete else lines[:-1] or lines, listing, settings, familiar_names)
+    if fault := piece.fault_in("".join(parser.names)):
+        raise InputError(f"Cannot read the header of {listing.shown(file)}: {fault}.")
     if len(parser.names) > MAX_COLUMNS:
         raise InputError(
             f"{listing.shown(file)} has {len(parser.names):,} columns; the limit is {MAX_COLUMNS:,}."

@@ -7,13 +7,13 @@ from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException, PySparkException
-from pyspark.sql import Column, DataFrame, SparkSession, Window
+from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession, Window
 from pyspark.sql import functions as F
 
 from clustlib.engine.files import java_reason
 from clustlib.errors import InputError, input_error_in
 from clustlib.io.columns import backticked, quoted
-from clustlib.io.listing import URI_START, Listing, literal_glob, path_of
+from clustlib.io.listing import URI_START, InputFile, Listing, literal_glob, path_of
 from clustlib.io.rows import BROKEN, FILE, ROW, Rows
 
 _ORDER = "_clustlib_order"
@@ -52,7 +52,9 @@ def open_columnar(spark: SparkSession, listing: Listing) -> DataFrame:
             frame = reader.load(paths)
         except (Py4JJavaError, PySparkException) as error:
             if "TIMESTAMP(NANOS" not in str(error):
-                raise
+                if input_error_in(error) or (file := _unreadable(reader, listing.files)) is None:
+                    raise
+                raise InputError(f"Cannot read {listing.shown(file)}: {java_reason(error)}") from error
             spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
             frame = reader.load(paths)
         if listing.format == "parquet" and spark.conf.get("spark.sql.legacy.parquet.nanosAsLong") == "true":
@@ -65,6 +67,18 @@ def open_columnar(spark: SparkSession, listing: Listing) -> DataFrame:
             f"{listing.root} is not partitioned in one way: compare {one} and {other}. Give a glob."
         )
     return frame
+
+
+def _unreadable(reader: DataFrameReader, files: list[InputFile]) -> InputFile | None:
+    """The file at fault, found by halving: Spark does not name a damaged ORC file."""
+    if len(files) == 1:
+        return files[0]
+    for half in (files[: len(files) // 2], files[len(files) // 2 :]):
+        try:
+            reader.load([literal_glob(file.uri) for file in half])
+        except (Py4JJavaError, PySparkException):
+            return _unreadable(reader, half)
+    return None
 
 
 def _nanosecond_times(spark: SparkSession, uri: str) -> dict[str, Column]:

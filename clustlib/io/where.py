@@ -21,6 +21,9 @@ _TYPE_PATTERNS = {
     "long": r"^[-+]?(0|[1-9]\d{0,17})$",
     "double": r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)(e[-+]?\d+)?$",
     "boolean": r"^(true|false)$",
+    # ISO dates sort rightly as text; 2024/3/5 and 2024年3月5日 do not.
+    "string": r"^\d{4}-\d\d-\d\d",
+    "timestamp": r"^\d{4}[-/.年]\d\d?[-/.月]\d\d?日?( \d\d?:\d\d(:\d\d)?)?$",
 }
 _QUOTED_SQL = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`"""
 
@@ -82,6 +85,8 @@ def _typed_columns(rows: Rows, names: list[str]) -> list[Column]:
     ]
     columns = []
     for name, value, passed in zip(names, values, rows.frame.select(*tests).collect()[0], strict=True):
-        kind = next((kind for kind, fits in zip(_TYPE_PATTERNS, passed, strict=True) if fits), None)
-        columns.append((value.cast(kind) if kind else quoted(name)).alias(name))
+        kind = next((kind for kind, fits in zip(_TYPE_PATTERNS, passed, strict=True) if fits), "string")
+        if kind == "timestamp":
+            value = F.translate(value, "/.年月日", "----")
+        columns.append((quoted(name) if kind == "string" else value.try_cast(kind)).alias(name))
     return columns

@@ -73,7 +73,7 @@ def test_where_compares_text_cells_as_users_expect(read, scores, where, expected
     [
         ({"where": "scor > 3"}, "--where.*scor"),
         ({"where": "score >"}, "--where"),
-        ({"where": "content > 3"}, "--where.*The value '"),
+        ({"where": "content > 3"}, "content > 3.*The value '"),
         ({"id_column": "cod"}, "Did you mean 'code'.*标题"),
         ({"encoding": "klingon"}, "is unknown"),
         ({"format": "parquet"}, r"Cannot read .*a\.csv"),
@@ -121,6 +121,35 @@ def test_typed_files_keep_types_partitions_and_row_numbers(read, tmp_path, suffi
     ]
 
 
+def test_where_compares_dates_as_spreadsheets_write_them(read, tmp_path):
+    (tmp_path / "a.csv").write_text("text,day\nearly,2024/3/5 8:00\nlate,2024年10月1日\n")
+    assert read(tmp_path / "a.csv", where="day >= '2024-04-01'") == [("a.csv:2", None, "late")]
+
+
+def test_a_condition_that_fails_on_typed_rows_is_the_users_to_mend(read, tmp_path):
+    pq.write_table(pa.table({"text": ["a"]}), tmp_path / "a.parquet")
+    with pytest.raises(Exception, match="CAST_INVALID_INPUT") as failure:
+        read(tmp_path, where="text > 3")
+    assert "'text > 3' cannot be applied" in str(input_error_in(failure.value))
+
+
+@pytest.mark.parametrize(("suffix", "write"), [("parquet", pq.write_table), ("orc", orc.write_table)])
+def test_a_truncated_file_among_others_is_named(read, tmp_path, suffix, write):
+    write(pa.table({"text": list(map(str, range(900)))}), tmp_path / f"a.{suffix}")
+    (tmp_path / f"b.{suffix}").write_bytes((tmp_path / f"a.{suffix}").read_bytes()[:-50])
+    with pytest.raises(InputError, match=f"Cannot read {tmp_path}/b"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(b"\x1f\x8b\x08", "but gzip"), ("正文".encode() + b"\xff\nrow\n", "the header")]
+)
+def test_a_csv_that_is_not_text_is_refused(read, tmp_path, content, message):
+    (tmp_path / "a.csv").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / "a.csv", encoding="utf-8", on_malformed="skip")
+
+
 def test_a_file_outside_the_partition_folders_is_not_passed_over(read, tmp_path):
     (tmp_path / "day=1").mkdir()
     for name in ("day=1/a.parquet", "b.parquet"):
@@ -164,6 +193,11 @@ def test_any_hadoop_file_system_is_read(spark, read, either_way, tmp_path):
     assert read(f"viewfs://{mount}/data/a.csv") == [("a.csv:1", None, "今天下雨")]
     assert read(f"viewfs://{mount}/data/*.txt") == [("a.txt", None, "a document")]
     assert read(f"viewfs://{mount}/data", format="parquet") == [("a.parquet:1", None, "typed")]
+
+
+def test_a_colon_in_a_relative_name_is_not_a_scheme(read):
+    with pytest.raises(InputError, match="does not exist"):
+        read("no such 08:00.csv")
 
 
 def test_closing_frees_the_cache(spark, in_tasks, scores):
