@@ -62,7 +62,7 @@ class StreamSettings(AnalysisSettings):
     size_power: float = setting(0.35, "how strongly large topics draw documents", at_least=0, at_most=1)
     rounds: int = setting(5, "rounds that move documents to their best topics", at_least=0, at_most=50)
     damping: float = setting(0.8, "the damping of affinity propagation", at_least=0.5, below=1)
-    max_iterations: int = setting(200, "the most iterations of affinity propagation", at_least=1)
+    max_iterations: int = setting(1000, "the most iterations of affinity propagation", at_least=1)
     shard_size: int = setting(5000, "a larger window is cut into shards", at_least=10, at_most=20_000)
     max_topics: int = setting(10_000, "the most live topics to carry", at_least=1, at_most=100_000)
     vocabulary_size: int = setting(200_000, "the most terms to carry", at_least=10, at_most=1_000_000)

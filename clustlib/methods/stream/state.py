@@ -16,7 +16,7 @@ from clustlib.settings.stream import StreamSettings
 from clustlib.text.vocabulary import inverse_frequencies
 
 CENTRE_TERMS = 100
-_FAINT = 0.4  # documents; by default a topic of one document is carried for nine windows
+_FAINT = 0.05  # documents; by default a topic of one document is carried for about 30 windows
 _TERM_DECAY = 0.9
 _ROOM = 0.9  # a full vocabulary is cut to this share, so that it is not cut in every window
 

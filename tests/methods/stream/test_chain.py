@@ -118,7 +118,7 @@ def test_the_state_stays_bounded_and_keeps_the_lasting_topic_as_new_words_pour_i
 def test_a_faint_topic_retires_and_its_id_is_not_used_again():
     settings = StreamSettings(window_size=1)
     state, _, (first,) = advance(State(), 0, ["comet telescope"], settings)
-    for window in range(1, 12):
+    for window in range(1, 32):
         state, _, (other,) = advance(state, window, ["harvest wheat"], settings)
     assert state.topics["id"].tolist() == [other]
-    assert advance(state, 12, ["comet telescope"], settings)[2][0] not in (first, other)
+    assert advance(state, 32, ["comet telescope"], settings)[2][0] not in (first, other)
