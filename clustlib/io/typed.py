@@ -52,9 +52,9 @@ def open_columnar(spark: SparkSession, listing: Listing) -> DataFrame:
             frame = reader.load(paths)
         except (Py4JJavaError, PySparkException) as error:
             if "TIMESTAMP(NANOS" not in str(error):
-                if input_error_in(error) or (file := _unreadable(reader, listing.files)) is None:
+                if input_error_in(error) or (damaged := _unreadable(reader, listing.files)) is None:
                     raise
-                raise InputError(f"Cannot read {listing.shown(file)}: {java_reason(error)}") from error
+                raise InputError(f"Cannot read {listing.shown(damaged)}: {java_reason(error)}") from error
             spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
             frame = reader.load(paths)
         if listing.format == "parquet" and spark.conf.get("spark.sql.legacy.parquet.nanosAsLong") == "true":
