@@ -3,6 +3,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
+from clustlib.io.direct import direct_blocks
 from clustlib.methods.anomalies.choosing import Choice
 from clustlib.methods.anomalies.fit import fit_anomalies
 from clustlib.report.table import headline, table
@@ -18,9 +19,8 @@ def run(
 ) -> str:
     with open_run(spark, reading, output) as (source, folder):
         text = source.text_columns() if reading.text_column else []
-        with fit_anomalies(
-            partial(working_frame, source), source.columns, text, source.id_column, settings
-        ) as fit:
+        frame_for, shortcut = partial(working_frame, source), partial(direct_blocks, source, reading)
+        with fit_anomalies(frame_for, source.columns, text, source.id_column, settings, shortcut) as fit:
             summary = write_run(folder, "anomalies", fit, (reading, settings))
     return _result(summary)
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.kernels.arrays import Array
+from clustlib.kernels.rarity import RARE_GAP_SHARE, rare_share, rarities
 from clustlib.methods.anomalies.cells import read_categories
 
 MOST_VALUES = 50_000  # that a model lists for one column
@@ -28,6 +29,13 @@ class Category:
     def places(self, values: pa.Array) -> Array:
         """Each value's place in the list, or the place after the last."""
         return pc.index_in(values, pa.array(self.values, pa.string())).fill_null(len(self.values)).to_numpy()
+
+    def scores(self, values: pa.Array, peers: int) -> Array:
+        """The rarity of each value, in a table that has `peers` categorical columns."""
+        places = self.places(values)
+        as_value = rarities(self.counts, self.unlisted, rare_share(self.rows, peers))[places]
+        as_gap = rarities(self.counts, self.unlisted, RARE_GAP_SHARE)[places]
+        return np.where(pc.equal(values, ""), as_gap, as_value)
 
 
 def count_categories(tables: Blocks[pa.Table], names: Sequence[str]) -> list[Category]:

@@ -10,12 +10,17 @@ import pyarrow.compute as pc
 from clustlib.errors import InputError
 from clustlib.kernels.arrays import Array
 from clustlib.methods.anomalies import cells
+from clustlib.methods.anomalies.verdict import LEAST_ROWS
 from clustlib.settings.anomalies import AnomalySettings
 
 _MOSTLY = 0.8  # of a column's filled cells, to take the rest for faults
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uuid|guid|uid)$)|[a-z](?:Id|ID)$|[^\x00-\x7f](?i:id)$|[编单序账帐卡工学水证机]号$"
 )
+_CODE_NAME = re.compile(
+    r"(?i)^(?:is|has)_|^是否|(?:^|[\W_])(?:code|status|type|flag|port|zip|postcode)$|(?:[代编态]码|状态|类型|邮编)$"
+)
+_DATE_NAME = re.compile(r"(?i)date$|日期")
 _SERIAL_NAME = re.compile(
     r"(?i)^unnamed|^__index_level|^column_1$|(?:^|[\W_])(?:index|idx|no|nr|number|seq|row|key)\.?$|^#$"
 )
@@ -145,7 +150,10 @@ def _kind(name: str, column: pa.ChunkedArray, decimal: str, rows: int, settings:
         return "categorical"
     if asked:
         return "numeric"
-    if _TIME_NAME.search(name) and _are_instants(numbers, texts):
+    if len(numbers) < min(np.clip(len(column) / 20, LEAST_ROWS, 100), len(column) / 2):
+        return "nearly empty"
+    excel_days = _DATE_NAME.search(name) and 30_000 < np.median(numbers) < 60_000
+    if excel_days or (_TIME_NAME.search(name) and _are_instants(numbers, texts)):
         return "times"
     if _are_codes(name, numbers, texts, rows):
         return "categorical" if as_category == "categorical" else "ids"
@@ -154,7 +162,11 @@ def _kind(name: str, column: pa.ChunkedArray, decimal: str, rows: int, settings:
 
 def _has_fractions(column: pa.ChunkedArray) -> bool:
     numbers = column.filter(pc.is_finite(column)).to_numpy()
-    return bool((numbers != np.floor(numbers)).any() and numbers.min() < numbers.max())
+    return bool(
+        len(numbers) > len(column) / 2
+        and (numbers != np.floor(numbers)).any()
+        and numbers.min() < numbers.max()
+    )
 
 
 def _are_instants(numbers: Array, texts: pa.Array) -> bool:
@@ -170,7 +182,7 @@ def _are_codes(name: str, numbers: Array, texts: pa.Array, rows: int) -> bool:
     """Whether the numbers name things rather than measure them."""
     if (numbers != np.floor(numbers)).any():
         return False
-    if _ID_NAME.search(name) or cells.matches(texts, r"^0\d+$").mean() > 0.05:
+    if _ID_NAME.search(name) or _CODE_NAME.search(name) or cells.matches(texts, r"^0\d+$").mean() > 0.05:
         return True
     if cells.matches(texts, r"^\d{15,}$|^1[3-9]\d{9}$").all():  # card, order and mobile numbers
         return True

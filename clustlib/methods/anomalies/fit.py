@@ -40,8 +40,12 @@ def fit_anomalies(
     text: Sequence[str],
     id_column: str | None,
     settings: AnomalySettings,
+    shortcut: Callable[[DataFrame, dict[str, str]], Blocks[pa.Table] | None] = lambda *_: None,
 ) -> Iterator[Fit]:
-    """`frame_for` makes a working frame from `available` columns; `text` is what the user named as such."""
+    """`frame_for` makes a working frame from `available` columns; `text` is what the user named as such.
+
+    `shortcut` may give a table's blocks without Spark's reader, as `io.direct` does.
+    """
     settings = _with_exact_names(settings, available)
     chosen = settings.columns or settings.categorical_columns
     if text and chosen:
@@ -59,8 +63,10 @@ def fit_anomalies(
                     f"The input has no column to score beside its ids and the excluded. {listed(available)}"
                 )
             inputs = Inputs(others=vector or others)
+            frame = frame_for(inputs)
             with suppress(NoNumbers):
-                judged = stack.enter_context(judge_table(frame_for(inputs), inputs, settings, usual_text))
+                fitting = judge_table(frame, shortcut(frame, inputs.others), inputs, settings, usual_text)
+                judged = stack.enter_context(fitting)
         if judged is None:
             inputs = Inputs(tuple(text) or usual_text, vector)
             judged = stack.enter_context(judge_text(frame_for(inputs), inputs, settings))

@@ -63,11 +63,17 @@ class Scaling:
         """The sample must be in random order. A few gross values move neither the centre nor the span."""
         values = np.where(sample.states == NUMBER, np.clip(sample.values, -1e300, 1e300), np.nan)
         centre, span = np.nanmedian(values, axis=0), robust_span(values, 0.005, 0.05)
-        width = len(span)
-        scaled = cls(centre, span, np.zeros((1, width)), np.zeros((width, width))).scale(sample)
+        with np.errstate(over="ignore"):
+            scaled = (values - centre) / span
         # The fullest rows first, and none so far out that it would make its borrower an anomaly.
-        unfit = (sample.states != NUMBER).sum(axis=1) + (np.abs(scaled) > 1.5).sum(axis=1)
+        unfit = np.count_nonzero(~(np.abs(scaled) <= 1.5), axis=1)
         fittest = scaled[np.argsort(unfit, kind="stable")[: len(scaled) // 2 + 1]].clip(-1.5, 1.5)
+        for column, whole in zip(fittest.T, scaled.T, strict=True):
+            # Usual values in turn: one constant would make the real values of a sparse column look strange.
+            column[np.isnan(column)] = np.resize(whole[np.isfinite(whole)], np.isnan(column).sum()).clip(
+                -0.5, 0.5
+            )
+        width = len(span)
         ridge = 1e-4 + 0.1 * width / len(fittest)
         precision = np.linalg.inv(np.cov(fittest.T, bias=True) + ridge * np.eye(width))
         return cls(centre, span, fittest[:_DONORS], np.eye(width) - precision / precision.diagonal()[:, None])

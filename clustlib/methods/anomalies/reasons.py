@@ -37,7 +37,7 @@ def number_reason(names: Sequence[str], values: Array, blame: Array, own: Array,
     outside, inside = [], []
     for place in blamed:
         value = values[place]
-        stated = f"{names[place]} = {value:.12g}"
+        stated = f"{names[place]} = {_number(value)}"
         if not overall[place, 0] <= value <= overall[place, 1]:
             outside.append(f"{stated} (usually {_range(overall[place])})")
         elif not own[place, 0] <= value <= own[place, 1]:
@@ -74,9 +74,13 @@ def _range(ends: Array) -> str:
 def _between(low: float, high: float) -> str:
     """To four digits, or as many more as tell the ends apart."""
     if low == high:
-        return f"{low:.12g}"
-    digits = int(np.clip(np.log10(max(abs(low), abs(high)) / (high - low)) + 4, 4, 12))
-    return " to ".join(f"{float(f'{end:.{digits}g}'):.12g}" for end in (low, high))
+        return _number(low)
+    digits = int(np.clip(np.log10(max(abs(low), abs(high)) / (high - low)) + 4, 4, 15))
+    return " to ".join(_number(float(f"{end:.{digits}g}")) for end in (low, high))
+
+
+def _number(value: float) -> str:
+    return f"{value:.10g}" if abs(value) < 1e7 else f"{value:.15g}"
 
 
 def _short(text: str) -> str:

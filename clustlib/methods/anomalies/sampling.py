@@ -11,8 +11,21 @@ from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
+from clustlib.methods.anomalies.cells import is_number, read_categories
 
 _BUCKETS = 1 << 17  # a bucket's count of rows stands in for the copies of each row in it
+
+
+def with_hashes(names: list[str], table: pa.Table) -> pa.Table:
+    """The table with a `HASH` of those columns."""
+    hashes = np.zeros(len(table), np.uint64)
+    for column in table.select(names).columns:
+        if is_number(column.type):
+            hashes = mix(hashes + column.cast(pa.float64(), safe=False).to_numpy().view(np.uint64))
+        else:
+            values, places = read_categories(column)
+            hashes = mix(hashes + columns.hash_strings(pa.chunked_array([values]))[places])
+    return columns.with_columns(table, {columns.HASH: hashes.view(np.int64)})
 
 
 def sample_table(tables: Blocks[pa.Table], size: int, seed: int) -> tuple[pa.Table, int]:

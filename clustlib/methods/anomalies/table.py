@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from clustlib.engine import columns
 from clustlib.io.models import Saved
 from clustlib.kernels.arrays import Array
-from clustlib.kernels.rarity import combined, rarities
+from clustlib.kernels.rarity import RARE_GAP_SHARE, combined, rare_share, rarities
 from clustlib.kernels.strikes import Points, in_chunks
 from clustlib.methods.anomalies import reasons
 from clustlib.methods.anomalies.categories import Category
@@ -20,8 +20,6 @@ from clustlib.methods.anomalies.numbers import INFINITE, MISSING, NUMBER, Number
 from clustlib.methods.anomalies.verdict import Verdict
 from clustlib.methods.embedding import given_vectors
 
-_RARE_SHARE = 0.01
-_RARE_GAP_SHARE = 0.001  # gaps are common in real tables, and would crowd out everything else
 _INFINITE_SCORE = 10.0
 _LEAST_PART = 0.6  # of the threshold, or of the largest part if that is less, to be in the reason
 
@@ -68,28 +66,12 @@ class TableJudge:
     vector: tuple[str, int] = ("", 0)  # the name and dimensions of a vector column that stands for them all
 
     @cached_property
-    def _value_scores(self) -> dict[str, Array]:
-        scores = {}
-        for name, category in self.categories.items():
-            limit = max(_RARE_SHARE / np.sqrt(len(self.categories)), 1.6 / category.rows)
-            limits = np.array(
-                [_RARE_GAP_SHARE if value == "" else limit for value in category.values] + [limit]
-            )
-            scores[name] = rarities(category.counts, category.unlisted, limits)
-            if "" not in category.values:  # so `places` puts a gap among the unlisted values
-                scores[name] = np.append(
-                    scores[name], rarities(category.counts, category.unlisted, _RARE_GAP_SHARE)[-1]
-                )
-        return scores
-
-    @cached_property
     def _state_scores(self) -> Array:
         counts = self.measures.state_counts if self.measures else np.zeros((0, 4))
         scores = np.zeros(counts.shape)
         for place, column in enumerate(counts):
-            limits = np.full(5, max(_RARE_SHARE, 1.6 / column.sum()))
-            limits[MISSING] = _RARE_GAP_SHARE
-            scores[place] = rarities(column, 0, limits)[:-1]
+            scores[place] = rarities(column, 0, rare_share(column.sum()))[:-1]
+            scores[place, MISSING] = rarities(column, 0, RARE_GAP_SHARE)[MISSING]
         scores[:, NUMBER], scores[:, INFINITE] = 0, _INFINITE_SCORE
         return scores
 
@@ -109,11 +91,8 @@ class TableJudge:
         )
         parts = [distances]
         for name, (values, places) in read.items():
-            blank = np.asarray(pc.equal(values, ""))
-            listed = self.categories[name].places(values)
-            listed = np.where(blank & (listed == len(self.categories[name].values)), -1, listed)
-            parts.append(self._value_scores[name][listed][places])
-            filled |= ~blank[places]
+            parts.append(self.categories[name].scores(values, len(read))[places])
+            filled |= np.asarray(pc.not_equal(values, ""))[places]
         faulty = np.flatnonzero(numbers.states.any(axis=0)).tolist()
         parts += [self._state_scores[place, numbers.states[:, place]] for place in faulty]
         table, scores = columns.skipping(table, ~filled, "empty"), np.array(parts)

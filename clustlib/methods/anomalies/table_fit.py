@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from clustlib.methods.anomalies.categories import Category, count_categories
 from clustlib.methods.anomalies.choosing import Choice, choose_columns
 from clustlib.methods.anomalies.geometry import fit_geometry
 from clustlib.methods.anomalies.numbers import NUMBER, UNREADABLE, Numbers, Scaling, read_table, robust_span
-from clustlib.methods.anomalies.sampling import sample_table
+from clustlib.methods.anomalies.sampling import sample_table, with_hashes
 from clustlib.methods.anomalies.table import Measures, TableJudge, spread_vectors, working_name
 from clustlib.methods.anomalies.verdict import DEFAULT_THRESHOLD, Judged, require_rows
 from clustlib.methods.embedding import given_dimensions
@@ -43,18 +44,34 @@ class NoNumbers(Exception):
 
 
 @contextmanager
-def judge_table(
-    frame: DataFrame, inputs: Inputs, settings: AnomalySettings, text: Sequence[str]
-) -> Iterator[Judged]:
+def _open_tables(
+    frame: DataFrame, inputs: Inputs, direct: Blocks[pa.Table] | None, driver_rows: int
+) -> Iterator[tuple[Blocks[pa.Table], Blocks[pa.Table]]]:
+    """The rows, and the same with a `HASH` of the columns that may be scored."""
+    if direct is not None:
+        yield direct, direct.map(partial(with_hashes, list(inputs.others)))
+        return
     hashable = [
         F.col(name).cast("string") if "map<" in kind else name
         for name, kind in frame.dtypes
         if name in inputs.others
     ]
-    hashed = frame.withColumn(columns.HASH, F.xxhash64(*hashable))
-    with table_blocks(hashed, settings.driver_rows).cached() as stored:
+    with table_blocks(frame.withColumn(columns.HASH, F.xxhash64(*hashable)), driver_rows).cached() as stored:
+        yield stored, stored
+
+
+@contextmanager
+def judge_table(
+    frame: DataFrame,
+    direct: Blocks[pa.Table] | None,
+    inputs: Inputs,
+    settings: AnomalySettings,
+    text: Sequence[str],
+) -> Iterator[Judged]:
+    """`direct` holds the frame's rows, if there is a quicker way to them than through Spark."""
+    with _open_tables(frame, inputs, direct, settings.driver_rows) as (stored, hashed):
         with stage("read"):
-            sample, rows = sample_table(stored, settings.sample_rows, settings.seed)
+            sample, rows = sample_table(hashed, settings.sample_rows, settings.seed)
         require_rows(rows)
         vector = (
             (inputs.others[columns.VECTOR], given_dimensions(sample)) if settings.vector_column else ("", 0)

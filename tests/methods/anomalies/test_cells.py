@@ -85,15 +85,17 @@ def test_an_audit_log_is_typed_column_by_column():
         logged=[f"{row % 28 + 1:02}/Mar/2024:08:00:00 +0800" for row in rows],
         created_at=[1709596800000 + row * 977 for row in rows],
         日期=[str(20240301 + row % 28) for row in rows],
+        due_date=[45356 + row % 9 for row in rows],
+        http_code=[(200, 404, 500)[row % 3] for row in rows],
         label=[row % 2 for row in rows],
         tags=[[row] for row in rows],
     )
 
     assert list(choice.numeric) == ["amount", "response_time"]
-    assert choice.categorical == ["status", "user_id", "postcode"]
+    assert choice.categorical == ["status", "user_id", "postcode", "http_code"]
     assert choice.left_out == {
         **dict.fromkeys(["order_id", "line", "card"], "ids"),
-        **dict.fromkeys(["when", "logged", "created_at", "日期"], "times"),
+        **dict.fromkeys(["when", "logged", "created_at", "日期", "due_date"], "times"),
         **{"note": "ids or free text", "label": "labels", "tags": "not plain values"},
     }
 

@@ -173,3 +173,38 @@ def test_the_estimator_survives_a_saved_pipeline(spark, tmp_path):
 
     assert_df_equality(results(PipelineModel.load(str(tmp_path / "pipeline"))), results(fitted))
     assert {0, 1, 2} <= {row.id for row in results(fitted).where("is_anomaly").collect()}
+
+
+def test_the_few_values_of_a_mostly_empty_column_are_not_flagged_for_being_there(run_on):
+    frame = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(1000, 4)), columns=["a", "b", "sparse", "stray"]
+    )
+    frame.loc[100:, "sparse"] = frame.loc[3:, "stray"] = np.nan
+
+    found, summary, _ = run_on(frame)
+
+    assert found["is_anomaly"].sum() <= 10
+    assert summary["columns"]["left_out"] == {"stray": "nearly empty"}
+
+
+@pytest.mark.parametrize("with_ids", [True, False])
+def test_parquet_read_without_spark_gives_the_same_run(cli, tmp_path, monkeypatch, with_ids):
+    frame = payments(600).assign(at=pd.date_range("2024-03-05", periods=600, freq="min", unit="us"))
+    if with_ids:
+        frame["id"] = pd.array([None, *range(1, 600)], "Int64")
+    (tmp_path / "in").mkdir()
+    frame[:500].to_parquet(tmp_path / "in" / "a.parquet", index=False, row_group_size=70)
+    frame[500:].drop(columns="fee.eur").to_parquet(tmp_path / "in" / "b.parquet", index=False)
+
+    def run(name):
+        outcome = cli(
+            "anomalies", "--input", tmp_path / "in", "--output", tmp_path / name, "--keep-columns", "score"
+        )
+        assert outcome.status == 0, outcome.err
+        return pd.read_parquet(tmp_path / name / "assignments").sort_values("id", ignore_index=True)
+
+    through_spark = run("spark")
+    monkeypatch.setattr("clustlib.io.direct.LEAST_BYTES", 0)
+    monkeypatch.setattr("clustlib.methods.anomalies.table_fit.table_blocks", None)
+
+    pd.testing.assert_frame_equal(run("direct"), through_spark)
