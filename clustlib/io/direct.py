@@ -88,7 +88,7 @@ def _tables(
 ) -> Iterator[pa.Table]:
     file, part, parts = piece
     try:
-        with pq.ParquetFile(path_of(file.uri)) as parquet:
+        with pq.ParquetFile(path_of(file.uri), pre_buffer=False, buffer_size=1 << 20) as parquet:
             sizes = [parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)]
             groups = range(part * len(sizes) // parts, (part + 1) * len(sizes) // parts)
             wanted = [name for name in parquet.schema_arrow.names if name in {id_column, *names.values()}]

@@ -88,10 +88,16 @@ class Scaling:
         return rows
 
     def _filled(self, rows: Array, gaps: Array) -> Array:
-        """A gap should add no strangeness: it takes the nearest donor's value, moved as the others differ."""
+        """A gap should add no strangeness. It takes the median of three near donors, one of which may be odd."""
         known = np.where(gaps, 0, rows)
-        donors = self.donors[(~gaps @ np.square(self.donors).T - 2 * known @ self.donors.T).argmin(axis=1)]
+        distances = ~gaps @ np.square(self.donors).T - 2 * known @ self.donors.T
+        nearest = np.argsort(distances, axis=1, kind="stable")[:, :3]
+        lent = [self._lent(self.donors[places], known, gaps) for places in nearest.T]
+        return np.where(gaps, np.median(lent, axis=0), rows)
+
+    def _lent(self, donors: Array, known: Array, gaps: Array) -> Array:
+        """The donors' values, moved by regression on how the known values differ from theirs."""
         offsets = np.where(gaps, 0, known - donors).clip(-1, 1)
         for column in np.tile(np.flatnonzero(gaps.any(axis=0)), 3):
             offsets[gaps[:, column], column] = offsets[gaps[:, column]] @ self.slopes[column]
-        return np.where(gaps, donors + offsets, rows)
+        return donors + offsets
