@@ -25,17 +25,16 @@ def is_executor(process):
 
 
 def kill_executor(cluster_pid):
-    """Between the first two passes over all rows, when the executor holds cached blocks."""
+    """As the first iteration over all rows begins, when the executor holds cached blocks."""
     iterate = CMeans.iterate
 
     def troubled(self, centres, sums):
         def killing(now):
-            result = sums(now)
             if not killed and "fit_fcm" in sums.__qualname__:
                 killed.append(next(filter(is_executor, psutil.Process(cluster_pid).children(recursive=True))))
                 for process in [killed[0], *killed[0].children(recursive=True)]:
                     process.kill()
-            return result
+            return sums(now)
 
         return iterate(self, centres, killing)
 
