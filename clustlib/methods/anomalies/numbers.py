@@ -88,7 +88,7 @@ class Scaling:
         return rows
 
     def _filled(self, rows: Array, gaps: Array) -> Array:
-        """A gap should add no strangeness. It takes the median of three near donors, one of which may be odd."""
+        """A gap should add no strangeness. It takes the median of three near donors: one may be odd."""
         known = np.where(gaps, 0, rows)
         distances = ~gaps @ np.square(self.donors).T - 2 * known @ self.donors.T
         nearest = np.argsort(distances, axis=1, kind="stable")[:, :3]

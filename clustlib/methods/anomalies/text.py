@@ -33,7 +33,7 @@ from clustlib.text.corpus import open_corpus
 from clustlib.text.keywords import keywords
 from clustlib.text.vectoriser import Vectoriser
 
-COUNTS = (8, 13, 21)
+COUNTS = (8, 10, 13, 16, 21)
 _LEAST_DOCUMENTS = 20  # for each centre
 _NAMED_TERMS = 6
 _TOPICAL = 0.02  # a term with this weight in the nearest topic's profile is not what is unusual
