@@ -122,7 +122,7 @@ class Heritage:
             "ended": sorted(set(old_ids.tolist()) - set(ids.tolist())),
             "flows": [
                 {"from": int(old_ids[old]), "to": int(ids[new]), "share": round(float(of_old[old, new]), 3)}
-                for old, new in np.argwhere(of_old >= 0.1)
+                for old, new in np.argwhere((of_old >= 0.1) & (of_new >= 0.1))
             ],
         }
         return Lineage(

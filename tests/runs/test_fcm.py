@@ -80,7 +80,8 @@ def test_reposts_make_no_topic(job):
     copies = [{"id": f"c{n}", "text": f"{rows[0]['text']} {word(n)}", "label": 0} for n in range(80)]
     run, _ = job("fcm", rows + copies)
     assert nmi(rows + copies, run) == 1
-    assert [(each["size"], each["unique_size"]) for each in read_json(run / "clusters.json")][0] == (140, 60)
+    largest = read_json(run / "clusters.json")[0]
+    assert (largest["size"], largest["unique_size"]) == (140, 60)
 
 
 @pytest.mark.parametrize("name", ["fcm", "swarm"])

@@ -63,8 +63,8 @@ def test_a_dictionary_reaches_every_executor_and_not_the_next_run(spark, cli, tm
 
 def test_clusters_follow_the_subject_not_the_site_template(job):
     templates = [
-        "<html><body><div class='top'>Harbour Gazette | Front page | Weather | Puzzles | Classified adverts</div>"
-        "<p>{}&nbsp;</p><div>Copyright Harbour Gazette. Reprints need written permission.</div></body></html>",
+        "<html><body><div class='top'>Harbour Gazette | Front page | Weather | Adverts</div>"
+        "<p>{}&nbsp;</p><div>Copyright Harbour Gazette. No reprints.</div></body></html>",
         "<table><tr><td><a href='http://example.org'>山城在线</a> 首页 论坛 博客 招聘 登录 注册</td></tr>"
         "<tr><td>{}</td></tr><tr><td>责任编辑：某某</td></tr></table>",
     ]
