@@ -24,4 +24,4 @@ class _JvmError(io.TextIOBase):
 
 def own_standard_error() -> AbstractContextManager[object]:
     """Under spark-submit, send `sys.stderr` to the JVM's, which is the caller's."""
-    return redirect_stderr(_JvmError()) if "PYSPARK_GATEWAY_PORT" in os.environ else nullcontext()  # type: ignore[type-var]
+    return redirect_stderr(_JvmError()) if "PYSPARK_GATEWAY_PORT" in os.environ else nullcontext()
