@@ -76,7 +76,14 @@ def as_matrix(column: pa.ChunkedArray) -> Array:
     return column.combine_chunks().flatten().to_numpy().reshape(-1, column.type.list_size)
 
 
+def string_bytes(strings: pa.Array) -> tuple[Array, Array]:
+    """Where each string starts and the last ends, and the bytes up to there, without a copy."""
+    offsets = np.frombuffer(strings.buffers()[1], np.int32)[strings.offset :][: len(strings) + 1]
+    return offsets, np.frombuffer(strings.buffers()[2] or b"", np.uint8, offsets[-1])
+
+
 def hash_strings(column: pa.ChunkedArray) -> Array:
-    strings = pa.concat_arrays([pa.array([""]), *column.cast(pa.string()).fill_null("").chunks])
-    offsets = np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1)
-    return hash_runs(np.frombuffer(strings.buffers()[2], np.uint8), offsets[1:])
+    if not len(column):
+        return np.zeros(0, np.uint64)
+    offsets, content = string_bytes(column.cast(pa.string()).fill_null("").combine_chunks())
+    return hash_runs(content, offsets)

@@ -1,6 +1,7 @@
 """From a DataFrame to blocks, on the driver or on executors as its size suggests."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
@@ -17,13 +18,25 @@ from clustlib.errors import InputError
 BLOCK_BYTES = 16 << 20
 BLOCK_ROWS = 100_000
 _LARGE_VALUE = 150_000  # bytes; rows that hold more stay on the executors
+_LARGE_INPUT = 128 << 20
 _LARGE = INTERNAL + "large"
+
+
+@dataclass(frozen=True)
+class Feed:
+    """The rows that a fit reads: a frame, and the same as blocks if a reader has a quicker way to them."""
+
+    frame: DataFrame
+    direct: Blocks[pa.Table] | None = None
+
+    def blocks(self, driver_rows: int) -> Blocks[pa.Table]:
+        return self.direct or table_blocks(self.frame, driver_rows)
 
 
 def table_blocks(frame: DataFrame, driver_rows: int) -> Blocks[pa.Table]:
     """The frame's rows as non-empty Arrow tables of bounded size, in enough partitions to use every core."""
     partitions = int(frame._jdf.queryExecution().toRdd().getNumPartitions())
-    head = _head(frame, driver_rows + 1) if partitions <= FAN_IN else None
+    head = _head(frame, driver_rows + 1) if partitions <= FAN_IN and not _is_large(frame) else None
     if frame.isEmpty() if head is None else not head.num_rows:
         raise InputError("The input has no rows. Check --input, and any --where, --start or --end.")
     if head is not None and head.num_rows <= driver_rows and not head[_LARGE].to_numpy().any():
@@ -37,6 +50,11 @@ def lazy_blocks(frame: DataFrame, partitions: int = 0) -> SparkBlocks[pa.Table]:
     if partitions < cores:
         frame, partitions = frame.repartition(cores), cores
     return SparkBlocks(frame, _tables, partitions)
+
+
+def _is_large(frame: DataFrame) -> bool:
+    """By the optimiser's estimate, which is 2**63 - 1 where it has none."""
+    return _LARGE_INPUT < int(str(frame._jdf.queryExecution().optimizedPlan().stats().sizeInBytes())) < 2**50
 
 
 def _head(frame: DataFrame, count: int) -> pa.Table:

@@ -30,6 +30,10 @@ _EVERYWHERE = {
     "spark.sql.session.timeZone": "UTC",
     # Parsed files are cached as text, and the search for a dictionary takes as long as all the rest.
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    "spark.sql.execution.arrow.maxBytesPerBatch": "16m",
+    # Otherwise glibc hands each large array's memory back to the kernel, and the next one faults it in again.
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
 
 
@@ -48,6 +52,8 @@ def start_session(name: str, settings: SparkSettings) -> SparkSession:
         conf |= _local_conf()
         # The workers need this environment's packages, whether or not it is activated.
         os.environ["PYSPARK_PYTHON"] = sys.executable
+        if not submitted and sys.platform == "linux":  # elsewhere these libraries don't survive a fork
+            conf["spark.python.daemon.module"] = "clustlib.engine.daemon"
     conf = {key: value for key, value in conf.items() if key not in given}
     conf |= dict(pair.split("=", 1) for pair in settings.conf)
     conf |= {"spark.master": master, "spark.app.name": f"clustlib {name}"}
@@ -85,7 +91,7 @@ def _launch_jvm(conf: dict[str, str]) -> None:
             noise.seek(0)
             said = "\n".join(noise.read().decode(errors="replace").strip().splitlines()[:4])
             raise InputError(
-                f"Spark did not start. It needs Java 17 or later, and a valid --master and --conf. Java said:\n{said}"
+                f"Spark did not start. It needs Java 17 or later, and a valid --master and --conf.\n{said}"
             ) from None
     pyspark.SparkContext._ensure_initialized(gateway=gateway)
 
@@ -94,8 +100,11 @@ def _launch_conf() -> dict[str, str]:
     return {
         "spark.driver.memory": f"{max(1024, _memory_bytes() // 3 >> 20)}m",
         # The JVM only moves bytes here, so the optimising compiler costs more CPU than it saves.
+        # A small young generation spares the kernel gigabytes of page faults.
         "spark.driver.extraJavaOptions": (
-            f"-XX:TieredStopAtLevel=1 -XX:+UseParallelGC -XX:-UsePerfData -Dlog4j2.configurationFile={_LOGGING}"
+            "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:+UseParallelGC "
+            "-XX:MaxNewSize=384m -XX:NewSize=384m "
+            f"-Dlog4j2.configurationFile={_LOGGING}"
         ),
     }
 

@@ -22,8 +22,8 @@ def quoted(name: str) -> Column:
 
 
 def joined_text(names: Sequence[str]) -> Column:
-    """The columns as one text, a line each. Always valid UTF-8, which Arrow insists on."""
-    return F.make_valid_utf8(F.concat_ws("\n", *(quoted(name).cast("string") for name in names)))
+    """The columns as one text, a line each."""
+    return F.concat_ws("\n", *(quoted(name).cast("string") for name in names))
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:

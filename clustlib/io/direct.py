@@ -1,11 +1,12 @@
 """Large plain Parquet files, read by Arrow on the executors.
 
-Spark turns columns into rows and back on their way to Python, which for a wide table of numbers costs more
-than all the arithmetic. What needs Spark's reader (filters, partition folders, Hadoop paths) still gets it.
+Spark turns columns into rows and back on their way to Python, which costs several times the reading.
+What needs Spark's reader (filters, partition folders, Hadoop paths) still gets it.
 """
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,13 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import to_arrow_schema
 
+from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.frames import BLOCK_BYTES, BLOCK_ROWS
 from clustlib.engine.spark_blocks import SparkBlocks
 from clustlib.errors import ExecutorInputError
 from clustlib.io.listing import InputFile, list_input, path_of
 from clustlib.io.source import Source
-from clustlib.settings.common import InputSettings
 
 LEAST_BYTES = 32 << 20  # below this, either way takes about a second
 _PIECE_BYTES = 128 << 20
@@ -33,18 +34,19 @@ Piece = tuple[InputFile, int, int]  # a file, which of its pieces, and how many 
 
 
 def direct_blocks(
-    source: Source, settings: InputSettings, frame: DataFrame, working: Mapping[str, str]
+    source: Source, frame: DataFrame, text: Sequence[str], others: Mapping[str, str]
 ) -> Blocks[pa.Table] | None:
     """The rows of the source's working `frame`, or None if only Spark can read them.
 
-    `working` gives the user's name of each working column. The blocks are as cheap to read again as a cache.
+    `text` names the columns of `TEXT`, and `others` the user's column behind each other working column.
     """
-    kept = dict(zip(frame.columns[2:], source.kept, strict=False))
-    kinds = dict(frame.dtypes)
-    plain = all(kinds[name] in _PLAIN for name in kept) and all(
-        kinds[name] in _PLAIN | _TIMES for name in working
+    settings, types = source.settings, source.types
+    plain = (
+        all(types[name] in _PLAIN for name in source.kept)
+        and all(types[name] == "string" for name in text)
+        and all(types[name] in _PLAIN | _TIMES for name in others.values())
     )
-    if settings.table or settings.where or source.all_text or not plain:
+    if settings.table or settings.where or source.all_text or not plain or columns.VECTOR in others:
         return None
     spark = frame.sparkSession
     listing = list_input(spark, str(settings.input), settings.format)
@@ -54,12 +56,13 @@ def direct_blocks(
     if source.id_column and not _has_plain_ids(listing.files[0], source.id_column):
         return None
     cores = spark.sparkContext.defaultParallelism
-    count = cores * -(-size // (8 * _PIECE_BYTES * cores))
+    count = cores * -(-size // (4 * _PIECE_BYTES * cores))
     cuts = [-(-file.size // min(_PIECE_BYTES, size // count + 1)) for file in listing.files]
     pieces = [
         (file, part, parts) for file, parts in zip(listing.files, cuts, strict=True) for part in range(parts)
     ]
-    read = partial(_tables, source.id_column, kept | dict(working), to_arrow_schema(frame.schema))
+    names = dict(zip(frame.columns[2:], source.kept, strict=False)) | dict(others)
+    read = partial(_tables, source.id_column, text, names, to_arrow_schema(frame.schema))
 
     def steps(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         for place in [place for batch in batches for place in batch["id"].to_pylist()]:
@@ -84,27 +87,51 @@ def _has_plain_ids(file: InputFile, name: str) -> bool:
 
 
 def _tables(
-    id_column: str | None, names: dict[str, str], schema: pa.Schema, piece: Piece
+    id_column: str | None, text: Sequence[str], names: dict[str, str], schema: pa.Schema, piece: Piece
 ) -> Iterator[pa.Table]:
-    file, part, parts = piece
+    file = piece[0]
     try:
-        with pq.ParquetFile(path_of(file.uri), pre_buffer=False, buffer_size=1 << 20) as parquet:
-            sizes = [parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)]
-            groups = range(part * len(sizes) // parts, (part + 1) * len(sizes) // parts)
-            wanted = [name for name in parquet.schema_arrow.names if name in {id_column, *names.values()}]
-            row, step = sum(sizes[: groups.start]), min(BLOCK_ROWS, BLOCK_BYTES // (8 * len(schema)))
-            for batch in (
-                parquet.iter_batches(step, list(groups), wanted, use_threads=False) if groups else ()
-            ):
-                found = dict(zip(batch.schema.names, batch.columns, strict=True))
-                absent = pa.nulls(len(batch))  # as in Spark, where only some files have a column
-                ids = _ids(found.get(id_column, absent), file, row)
-                cells = [ids, absent, *(found.get(names[name], absent) for name in schema.names[2:])]
-                cast = [column.cast(own.type, safe=False) for column, own in zip(cells, schema, strict=True)]
-                yield pa.table(cast, names=schema.names)
-                row += len(batch)
+        for rows_before, batch in _batches(piece, {id_column, *text, *names.values()}):
+            # Null, as in Spark, where only some files have a column.
+            found = defaultdict(
+                partial(pa.nulls, len(batch)), zip(batch.schema.names, batch.columns, strict=True)
+            )
+            cells = {working: found[name] for working, name in names.items()}
+            cells |= {columns.ID: _ids(found[id_column], file, rows_before), columns.SKIP_REASON: found[None]}
+            if text:
+                cells[columns.TEXT] = reduce(_joined, (found[name].cast(pa.string()) for name in text))
+            cast = [cells[own.name].cast(own.type, safe=False) for own in schema]
+            yield pa.table(cast, names=schema.names)
     except (pa.ArrowException, OSError) as error:
         raise ExecutorInputError(f"Cannot read {file.name}: {error}. Restore or remove it.") from None
+
+
+def _batches(piece: Piece, wanted: set[str | None]) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """The piece's rows, each batch with the number of the file's rows before it."""
+    file, part, parts = piece
+    with pq.ParquetFile(path_of(file.uri), pre_buffer=False, buffer_size=1 << 20) as parquet:
+        groups = [parquet.metadata.row_group(group) for group in range(parquet.num_row_groups)]
+        names = [name for name in parquet.schema_arrow.names if name in wanted]
+        row_bytes = sum(group.total_byte_size for group in groups) // max(1, parquet.metadata.num_rows)
+        step = max(1, min(BLOCK_ROWS, BLOCK_BYTES // max(row_bytes, 8 * len(wanted))))
+        # With too few row groups to share out, every piece reads them all and keeps its turn of the batches.
+        shared = len(groups) < parts
+        own = (
+            range(len(groups))
+            if shared
+            else range(part * len(groups) // parts, (part + 1) * len(groups) // parts)
+        )
+        row = sum(group.num_rows for group in groups[: own.start])
+        for turn, batch in enumerate(
+            parquet.iter_batches(step, list(own), names, use_threads=False) if own else ()
+        ):
+            if len(batch) and (not shared or turn % parts == part):
+                yield row, batch
+            row += len(batch)
+
+
+def _joined(first: pa.Array, second: pa.Array) -> pa.Array:
+    return pc.coalesce(pc.binary_join_element_wise(first, second, "\n"), first, second)
 
 
 def _ids(given: pa.Array, file: InputFile, rows_before: int) -> pa.Array:

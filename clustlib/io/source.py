@@ -23,13 +23,14 @@ class Source:
 
     def __init__(self, rows: Rows, settings: InputSettings) -> None:
         self._rows = rows
-        self._settings = settings
+        self.settings = settings
         self.columns = rows.columns
         self.notes = rows.notes  # what was assumed or left out, for the user to see
         self.all_text = rows.all_text
         self.id_column = _id_column(rows.columns, settings)
         kept = dict.fromkeys(map(self.column, settings.keep_columns))
         self.kept = [name for name in kept if not (name == self.id_column and name.lower() == "id")]
+        self.types = dict(rows.frame.dtypes)
         self._frame = selected(rows, settings.where) if settings.where else rows.frame
 
     def column(self, name: str) -> str:
@@ -37,8 +38,8 @@ class Source:
         return resolve_column(name, self.columns)
 
     def text_columns(self) -> list[str]:
-        if self._settings.text_column:
-            return list(dict.fromkeys(map(self.column, self._settings.text_column)))
+        if self.settings.text_column:
+            return list(dict.fromkeys(map(self.column, self.settings.text_column)))
         if found := usual_text_columns(self.columns):
             return found
         raise InputError(

@@ -44,11 +44,16 @@ def band_keys(sketches: Array) -> Array:
 
 
 def similarity(left: Array, right: Array) -> Array:
-    """Estimated Jaccard similarity, row by row: the shared part of the smallest codes of the union."""
-    merged = np.sort(np.hstack([left, right]).astype(np.int32), axis=1)
-    repeat = np.diff(merged, axis=1, prepend=-1) == 0
-    counted = (merged != _EMPTY) & (np.cumsum(~repeat, axis=1, dtype=np.int8) <= SKETCH_SIZE)
-    return np.minimum(1, (counted & repeat).sum(axis=1) / np.maximum(1, (counted & ~repeat).sum(axis=1)))
+    """Estimated Jaccard similarity, row by row, from the range of codes that both sketches cover."""
+    reach = np.minimum(np.minimum(left[:, -1], right[:, -1]), _EMPTY - 1)
+    merged = np.sort(np.hstack([left, right]), axis=1)
+    counted = merged <= reach[:, None]
+    shared = _per_row(counted[:, 1:] & (merged[:, 1:] == merged[:, :-1]))
+    return np.minimum(1, shared / np.maximum(1, _per_row(counted) - shared))
+
+
+def _per_row(marks: Array) -> Array:
+    return np.einsum("ij->i", marks.view(np.uint8))
 
 
 def near_pairs(keys: Array, hashes: Array, sketches: Array) -> Array:
@@ -56,13 +61,16 @@ def near_pairs(keys: Array, hashes: Array, sketches: Array) -> Array:
 
     Each document is compared with its next two in the bucket, so a huge bucket costs no more a row.
     """
-    order = np.lexsort((hashes, sketches[:, :4].copy().view(np.uint64).ravel(), keys))
+    by_key = np.argsort(keys)
+    repeated = np.diff(keys[by_key]) == 0
+    crowd = by_key[np.append(repeated, False) | np.append(False, repeated)] if len(keys) else by_key
+    order = crowd[np.lexsort((hashes[crowd], sketches[crowd, :4].view(np.uint64).ravel(), keys[crowd]))]
     ordered = keys[order]
     pairs = []
     for gap in (1, 2):
         shared = np.flatnonzero(ordered[:-gap] == ordered[gap:])
         left, right = order[shared], order[shared + gap]
-        near = similarity(sketches[left], sketches[right]) >= NEAR_COPY
+        near = similarity(sketches.take(left, axis=0), sketches.take(right, axis=0)) >= NEAR_COPY
         pairs.append(np.column_stack([hashes[left[near]], hashes[right[near]]]))
     return np.vstack(pairs)
 

@@ -4,20 +4,48 @@ Distances between TF-IDF vectors are nearly all equal, which defeats densities a
 Averaging over the neighbour graph pulls each topic together, and a regression extends that to any text.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from itertools import pairwise
+from operator import iadd
+
 import numpy as np
 
 from clustlib.kernels.arrays import Array, Matrix, Sparse
 from clustlib.kernels.sparse import unit_rows
 
+_PARTS = 2
+
+
+class Products:
+    """A matrix's products with dense ones, on several cores: SciPy's sparse product uses one.
+
+    The rows are always cut into the same parts, so the sums round alike on every machine.
+    """
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._cuts = list(pairwise(np.linspace(0, matrix.shape[0], _PARTS + 1).astype(int)))
+        self._parts = [matrix[start:end] for start, end in self._cuts]
+
+    def times(self, other: Array) -> Array:
+        with ThreadPoolExecutor(_PARTS) as threads:
+            return np.vstack(list(threads.map(lambda part: part @ other, self._parts)))
+
+    def transposed_times(self, other: Array) -> Array:
+        with ThreadPoolExecutor(_PARTS) as threads:
+            return reduce(
+                iadd, threads.map(lambda part, cut: part.T @ other[slice(*cut)], self._parts, self._cuts)
+            )
+
 
 def latent_coordinates(vectors: Sparse, dimensions: int, seed: int) -> Array:
     """LSA by a randomised SVD. Gram matrices stand in for QR, which is several times slower."""
-    rng = np.random.default_rng(seed)
-    sketch = vectors @ rng.standard_normal((vectors.shape[1], dimensions + 10), np.float32)
+    products, rng = Products(vectors), np.random.default_rng(seed)
+    sketch = products.times(rng.standard_normal((vectors.shape[1], dimensions + 10), np.float32))
     for _ in range(2):
-        sketch = vectors @ (vectors.T @ _orthonormal(sketch))
+        sketch = products.times(products.transposed_times(_orthonormal(sketch)))
     basis = _orthonormal(sketch)
-    values, directions = _principal(vectors.T @ basis)
+    values, directions = _principal(products.transposed_times(basis))
     return basis @ (directions * np.sqrt(values))[:, :dimensions].astype(np.float32)
 
 
@@ -25,19 +53,21 @@ def smoothed(coordinates: Array, graph: Sparse, dimensions: int) -> Array:
     """Each row twice replaced by the mean direction of its neighbours, then the principal components."""
     points = unit_rows(coordinates)
     points -= points.mean(axis=0)
+    neighbours = Products(graph)
     for _ in range(2):
-        points = unit_rows(graph @ points + points)
+        points = unit_rows(neighbours.times(points) + points)
     points -= points.mean(axis=0)
     return points @ _principal(points)[1][:, :dimensions].astype(np.float32)
 
 
 def ridge(vectors: Matrix, targets: Array, penalty: float = 2.0, steps: int = 8) -> Array:
     """Terms × targets weights, by a few conjugate-gradient steps on all targets at once."""
-    residual = vectors.T @ targets
+    products = Products(vectors)
+    residual = products.transposed_times(targets)
     weights, direction = np.zeros_like(residual), residual.copy()
     error = _column_dots(residual, residual)
     for _ in range(steps):
-        image = vectors.T @ (vectors @ direction) + penalty * direction
+        image = products.transposed_times(products.times(direction)) + penalty * direction
         length = error / np.maximum(_column_dots(direction, image), 1e-30)
         weights += length * direction
         residual -= length * image

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
 
 from clustlib.engine.blocks import Blocks
+from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage, warn
 from clustlib.errors import InputError
 from clustlib.kernels import fuzzy
@@ -49,9 +49,9 @@ class FuzzyModel(TopicModel):
 
 
 @contextmanager
-def fit_fcm(frame: DataFrame, inputs: Inputs, settings: FcmSettings) -> Iterator[Fit]:
-    previous = open_previous(frame.sparkSession, settings)
-    with open_points(frame, settings) as placed:
+def fit_fcm(feed: Feed, inputs: Inputs, settings: FcmSettings) -> Iterator[Fit]:
+    previous = open_previous(feed.frame.sparkSession, settings)
+    with open_points(feed, settings) as placed:
         anchors = placed.anchors
         counts = _counts_to_try(len(anchors), settings)
         points = placed.weighted_points(discount_copies=settings.discount_copies)

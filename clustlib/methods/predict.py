@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from pyspark.sql import DataFrame
-
-from clustlib.engine.frames import table_blocks
+from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage
 from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
@@ -16,10 +14,10 @@ from clustlib.text.duplicates import with_duplicates
 
 
 @contextmanager
-def predict_rows(frame: DataFrame, model: Model, driver_rows: int) -> Iterator[Fit]:
+def predict_rows(feed: Feed, model: Model, driver_rows: int) -> Iterator[Fit]:
     with ExitStack() as caches:
         with stage("predict"):
-            assignments = caches.enter_context(table_blocks(frame, driver_rows).map(model.predict).cached())
+            assignments = caches.enter_context(feed.blocks(driver_rows).map(model.predict).cached())
             if model.inputs.text:
                 grouped = with_duplicates(assignments.map(Rows.without_vectors))
                 assignments = caches.enter_context(grouped.map(lambda rows: rows.table).cached())

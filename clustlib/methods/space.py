@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from math import isqrt
 
 import numpy as np
-from pyspark.sql import DataFrame
+from threadpoolctl import threadpool_limits
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
+from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage
 from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
@@ -76,8 +77,8 @@ def copy_weights(copies: Array) -> Array:
 
 
 @contextmanager
-def open_points(frame: DataFrame, settings: SpaceSettings) -> Iterator[Placed]:
-    with open_corpus(frame, settings, settings.anchors) as corpus:
+def open_points(feed: Feed, settings: SpaceSettings) -> Iterator[Placed]:
+    with open_corpus(feed, settings, settings.anchors) as corpus:
         with stage("topic space"):
             embedding, anchors = fit_space(corpus.sample(), settings)
         points = corpus.vectors.map(lambda rows: embedding.embed(_without_excerpts(rows)))
@@ -87,6 +88,8 @@ def open_points(frame: DataFrame, settings: SpaceSettings) -> Iterator[Placed]:
             yield Placed(settings, corpus.vectoriser, embedding, anchors, rows)
 
 
+# BLAS's idle threads would spin beside ours, and their number would change the rounding.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def fit_space(sample: Rows, settings: SpaceSettings) -> tuple[Embedding, Anchors]:
     embedding = Embedding(dimensions=given_dimensions(sample.table) if settings.vector_column else 0)
     rows = _without_copies(sample.take(np.flatnonzero(columns.usable(embedding.embed(sample).table))))

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
 
 from clustlib.engine.blocks import DriverBlocks
+from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage, warn
 from clustlib.errors import InputError
 from clustlib.kernels import fish, peaks, thresholds
@@ -42,15 +42,15 @@ class SwarmModel(TopicModel):
 
 
 @contextmanager
-def fit_swarm(frame: DataFrame, inputs: Inputs, settings: SwarmSettings) -> Iterator[Fit]:
-    previous = open_previous(frame.sparkSession, settings)
+def fit_swarm(feed: Feed, inputs: Inputs, settings: SwarmSettings) -> Iterator[Fit]:
+    previous = open_previous(feed.frame.sparkSession, settings)
     published = settings.form == "published"
-    if published and frame.limit(PUBLISHED_DOCUMENTS + 1).count() > PUBLISHED_DOCUMENTS:
+    if published and feed.frame.limit(PUBLISHED_DOCUMENTS + 1).count() > PUBLISHED_DOCUMENTS:
         raise InputError(
             f"The published form is serial and quadratic, and takes at most {PUBLISHED_DOCUMENTS:,} rows. "
             "Select fewer with --where, or use the defaults."
         )
-    with open_points(frame, settings) as placed:
+    with open_points(feed, settings) as placed:
         anchors = placed.anchors
         with stage("partition"):
             sample = anchors.points[:_PARTITIONED]

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
 
 from clustlib.engine import columns
+from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage
 from clustlib.engine.rows import Rows
 from clustlib.io.models import Saved
@@ -47,8 +47,8 @@ class VectorModel(Model):
 
 
 @contextmanager
-def fit_vectors(frame: DataFrame, inputs: Inputs, settings: TextSettings) -> Iterator[Fit]:
-    with open_corpus(frame, settings) as corpus:
+def fit_vectors(feed: Feed, inputs: Inputs, settings: TextSettings) -> Iterator[Fit]:
+    with open_corpus(feed, settings) as corpus:
         tables = corpus.vectors.map(lambda rows: Rows.without_vectors(_with_features(rows)))
         with with_duplicates(tables).map(lambda rows: rows.table).cached() as assignments:
             with stage("vectors"):

@@ -27,7 +27,7 @@ class AnomalyDetector(Estimator):
         text = [resolve_column(name, available) for name in named.text_column]
         id_column = find_column(named.id_column or "id", available)
         return fit_anomalies(
-            partial(self._working_frame, dataset),
+            partial(self._feed, dataset),
             available,
             text,
             id_column,

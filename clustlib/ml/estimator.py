@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clustlib.engine import columns
+from clustlib.engine.frames import Feed
 from clustlib.engine.progress import Journal, keeping
 from clustlib.errors import InputError, input_error_in
 from clustlib.io.columns import find_column, listed, quoted, resolve_column, usual_text_columns
@@ -46,6 +47,9 @@ class Estimator(DeclaredParams, ml.Estimator, DefaultParamsReadable, DefaultPara
             raise InputError(f"No column has a usual name for text. Set textCol. {listed(dataset.columns)}")
         others = {columns.VECTOR: resolve_column(vector_column, dataset.columns)} if vector_column else {}
         return Inputs(tuple(resolve_column(name, dataset.columns) for name in names), others)
+
+    def _feed(self, dataset: DataFrame, inputs: Inputs) -> Feed:
+        return Feed(self._working_frame(dataset, inputs))
 
     def _working_frame(self, dataset: DataFrame, inputs: Inputs) -> DataFrame:
         """`id` (null without an id column), `skip_reason` and the working columns."""

@@ -23,4 +23,4 @@ class FuzzyTopics(Estimator):
     def _open_fit(self, dataset: DataFrame) -> AbstractContextManager[Fit]:
         settings = FcmSettings.pick(self.values())
         inputs = self._text_inputs(dataset, settings.vector_column)
-        return fit_fcm(self._working_frame(dataset, inputs), inputs, settings)
+        return fit_fcm(self._feed(dataset, inputs), inputs, settings)

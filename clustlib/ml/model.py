@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 from pyspark import ml
@@ -22,6 +22,7 @@ from clustlib.io.models import FACTS
 from clustlib.methods.inputs import as_expected, input_columns
 from clustlib.methods.model import Model, load_model, model_folder, save_model
 from clustlib.ml.params import DeclaredParams
+from clustlib.settings.base import Settings
 from clustlib.settings.frames import TransformSettings
 from clustlib.text.duplicates import GROUP_SCHEMA, copy_groups, group_table
 
@@ -29,7 +30,7 @@ _RESULT = columns.INTERNAL + "result"
 
 
 class FittedModel(DeclaredParams, ml.Model, MLWritable, MLReadable):
-    groups = (TransformSettings,)
+    groups: ClassVar[tuple[type[Settings], ...]] = (TransformSettings,)
 
     def __init__(self, fitted: Model, summary: dict[str, Any] | None = None, **params: Any) -> None:
         super().__init__(**params)
@@ -89,9 +90,8 @@ def _predicted(frame: DataFrame, fitted: Model, working: list[str], with_groups:
             table = fitted.predict(pa.Table.from_struct_array(rows))
             yield table.select(schema.names).cast(schema, safe=False).to_struct_array().combine_chunks()
 
-    predicted = frame.withColumn(
-        _RESULT, F.arrow_udf(predict, spark_schema(schema))(F.struct(*working, no_reason))
-    )
+    udf = F.arrow_udf(predict, spark_schema(schema))  # type: ignore[call-overload]  # the stubs lack structs
+    predicted = frame.withColumn(_RESULT, udf(F.struct(*working, no_reason)))
     if not with_groups:
         return predicted
     groups = copy_groups(lazy_blocks(frame.select(*working, no_reason)).map(fitted.predict)).map(group_table)

@@ -23,4 +23,4 @@ class SwarmTopics(Estimator):
     def _open_fit(self, dataset: DataFrame) -> AbstractContextManager[Fit]:
         settings = SwarmSettings.pick(self.values())
         inputs = self._text_inputs(dataset, settings.vector_column)
-        return fit_swarm(self._working_frame(dataset, inputs), inputs, settings)
+        return fit_swarm(self._feed(dataset, inputs), inputs, settings)

@@ -32,4 +32,4 @@ class TextVectorizer(Estimator):
 
     def _open_fit(self, dataset: DataFrame) -> AbstractContextManager[Fit]:
         inputs = self._text_inputs(dataset)
-        return fit_vectors(self._working_frame(dataset, inputs), inputs, TextSettings.pick(self.values()))
+        return fit_vectors(self._feed(dataset, inputs), inputs, TextSettings.pick(self.values()))

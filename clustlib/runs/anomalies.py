@@ -3,11 +3,10 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from clustlib.io.direct import direct_blocks
 from clustlib.methods.anomalies.choosing import Choice
 from clustlib.methods.anomalies.fit import fit_anomalies
 from clustlib.report.table import headline, table
-from clustlib.runs.results import open_run, working_frame, write_run
+from clustlib.runs.results import open_run, working_feed, write_run
 from clustlib.settings.anomalies import AnomalySettings
 from clustlib.settings.common import InputSettings, OutputSettings
 
@@ -19,8 +18,8 @@ def run(
 ) -> str:
     with open_run(spark, reading, output) as (source, folder):
         text = source.text_columns() if reading.text_column else []
-        frame_for, shortcut = partial(working_frame, source), partial(direct_blocks, source, reading)
-        with fit_anomalies(frame_for, source.columns, text, source.id_column, settings, shortcut) as fit:
+        feed_for = partial(working_feed, source)
+        with fit_anomalies(feed_for, source.columns, text, source.id_column, settings) as fit:
             summary = write_run(folder, "anomalies", fit, (reading, settings))
     return _result(summary)
 

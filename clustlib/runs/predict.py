@@ -9,7 +9,7 @@ from clustlib.io.source import Source
 from clustlib.methods.model import Inputs, load_model
 from clustlib.methods.predict import predict_rows
 from clustlib.report.table import cluster_table, headline
-from clustlib.runs.results import open_run, working_frame, write_run
+from clustlib.runs.results import open_run, working_feed, write_run
 from clustlib.settings.common import InputSettings, OutputSettings
 from clustlib.settings.predict import PredictSettings
 
@@ -22,8 +22,8 @@ def run(
         raise InputError("--output would replace the run that holds --model. Choose another folder.")
     model = load_model(location)
     with open_run(spark, reading, output) as (source, folder):
-        frame = working_frame(source, _inputs(model.inputs, source, reading))
-        with predict_rows(frame, model, settings.driver_rows) as fit:
+        feed = working_feed(source, _inputs(model.inputs, source, reading))
+        with predict_rows(feed, model, settings.driver_rows) as fit:
             summary = write_run(folder, "predict", fit, (reading, settings))
     if "anomalies" in summary:
         return headline(summary, f"{summary['anomalies']:,} anomalies")

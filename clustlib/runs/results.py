@@ -10,8 +10,10 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from clustlib import __version__
 from clustlib.engine import columns
 from clustlib.engine.files import Location
+from clustlib.engine.frames import Feed
 from clustlib.engine.progress import current_journal, log, stage, warn
 from clustlib.errors import InputError, redact
+from clustlib.io.direct import direct_blocks
 from clustlib.io.models import json_bytes
 from clustlib.io.source import Source, open_source
 from clustlib.methods.inputs import as_expected, input_columns
@@ -60,6 +62,11 @@ def working_frame(source: Source, inputs: Inputs, more: dict[str, Column] | None
     working = input_columns(inputs) | (more or {})
     kept = [f"input_{name}" if name.lower() in _RESULT_COLUMNS else name for name in source.kept]
     return as_expected(source.select(**working).toDF(columns.ID, columns.SKIP_REASON, *kept, *working))
+
+
+def working_feed(source: Source, inputs: Inputs) -> Feed:
+    frame = working_frame(source, inputs)
+    return Feed(frame, direct_blocks(source, frame, inputs.text, inputs.others))
 
 
 def write_run(folder: Location, job: str, fit: Fit, settings: Sequence[Settings]) -> dict[str, Any]:

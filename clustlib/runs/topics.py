@@ -4,11 +4,12 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
+from clustlib.engine.frames import Feed
 from clustlib.methods.model import Fit, Inputs
 from clustlib.report.table import cluster_table
-from clustlib.runs.results import open_run, text_inputs, working_frame, write_run
+from clustlib.runs.results import open_run, text_inputs, working_feed, write_run
 from clustlib.settings.common import InputSettings, OutputSettings
 from clustlib.settings.text import TopicSettings
 
@@ -16,7 +17,7 @@ S = TypeVar("S", bound=TopicSettings)
 
 
 def run_topics(
-    fit_topics: Callable[[DataFrame, Inputs, S], AbstractContextManager[Fit]],
+    fit_topics: Callable[[Feed, Inputs, S], AbstractContextManager[Fit]],
     spark: SparkSession,
     reading: InputSettings,
     output: OutputSettings,
@@ -24,6 +25,6 @@ def run_topics(
 ) -> str:
     with open_run(spark, reading, output) as (source, folder):
         inputs = text_inputs(source, settings.vector_column)
-        with fit_topics(working_frame(source, inputs), inputs, settings) as fit:
+        with fit_topics(working_feed(source, inputs), inputs, settings) as fit:
             summary = write_run(folder, fit.model.kind, fit, (reading, settings))
     return cluster_table(summary, fit.clusters)

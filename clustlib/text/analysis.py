@@ -15,7 +15,7 @@ from clustlib.kernels.hashing import hash_runs
 from clustlib.kernels.sketches import sketch_rows
 from clustlib.kernels.sparse import keep_entries, reduce_rows
 from clustlib.text.characters import text_of
-from clustlib.text.cleaning import Cleaner, has_markup
+from clustlib.text.cleaning import Cleaner, has_markup, valid_texts
 from clustlib.text.tokens import Tokeniser, Tokens
 
 EXCERPT_CHARACTERS = 120
@@ -59,7 +59,14 @@ class Analyser:
 
     def count(self, table: pa.Table) -> Counted:
         """Count the table's `TEXT`. A row with no term is skipped as `empty`."""
-        texts, cut = self._within_limit(table[columns.TEXT].combine_chunks().cast(pa.string()).fill_null(""))
+        texts = table[columns.TEXT].combine_chunks().cast(pa.string()).fill_null("")
+        try:
+            return self._counted(table, texts)
+        except (UnicodeDecodeError, pa.ArrowInvalid):  # rare, and checking every block first costs seconds
+            return self._counted(table, valid_texts(texts))
+
+    def _counted(self, table: pa.Table, texts: pa.Array) -> Counted:
+        texts, cut = self._within_limit(texts)
         cleaned = self.cleaner.clean(texts)
         dictionary, all_counts = _count([self.tokeniser.tokens(chunk) for chunk in _chunks(cleaned)])
         terms, term_hashes = _decoded(dictionary)
@@ -136,13 +143,10 @@ def _only_columns(counts: Sparse, wanted: Array) -> Sparse:
 
 def _excerpts(texts: pa.Array, cleaned: list[str]) -> pa.Array:
     """How each text opens: in its writer's own characters, unless that would show markup."""
-    openings = pc.utf8_slice_codeunits(texts, 0, EXCERPT_CHARACTERS).to_pylist()
-    return pa.array(
-        [
-            " ".join(plain.split(maxsplit=EXCERPT_CHARACTERS))[:EXCERPT_CHARACTERS]
-            if has_markup(opening) or opening.isspace()
-            else " ".join(opening.split())
-            for opening, plain in zip(openings, cleaned, strict=True)
-        ],
-        pa.string(),
-    )
+    openings = pc.utf8_slice_codeunits(texts, 0, EXCERPT_CHARACTERS)
+    marked = pc.or_(has_markup(openings), pc.utf8_is_space(openings))
+    plain = [
+        cleaned[row].lstrip()[: 8 * EXCERPT_CHARACTERS] for row in pc.indices_nonzero(marked).to_pylist()
+    ]
+    words = pc.utf8_split_whitespace(pc.replace_with_mask(openings, marked, pa.array(plain, pa.string())))
+    return pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(pc.binary_join(words, " ")), 0, EXCERPT_CHARACTERS)

@@ -110,12 +110,19 @@ class Cleaner:
         return pc.replace_substring_regex(texts, "(?m)" + "|".join([*anywhere, *lines, *_NOISE]), " ")
 
 
+def valid_texts(texts: pa.Array) -> pa.Array:
+    """Spark's strings may hold any bytes, such as half an emoji. Those become U+FFFD, which is no word."""
+    return pa.array(
+        [raw.decode(errors="replace") for raw in texts.cast(pa.binary()).to_pylist()], pa.string()
+    )
+
+
 def simplified(text: str) -> str:
     return text if text.isascii() else str(_converter().convert(text.replace("\0", " ")))
 
 
-def has_markup(text: str) -> bool:
-    return bool(_IS_HTML.search(text) or _HAS_ENTITY.search(text))
+def has_markup(texts: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(texts, f"{_ELEMENT}|{_ENTITY}")
 
 
 def _has_own_text(passages: set[str], seen: Counter[str], enough: int) -> bool:

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
-from clustlib.engine.frames import table_blocks
+from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage
 from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
@@ -19,7 +18,7 @@ from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
 from clustlib.settings.text import TextSettings
 from clustlib.text.analysis import Counted
-from clustlib.text.survey import learn_analyser, spare_rare_function_words, survey_texts
+from clustlib.text.survey import learn_analyser
 from clustlib.text.vectoriser import Vectoriser
 from clustlib.text.vocabulary import fit_vocabulary
 
@@ -59,13 +58,11 @@ class Corpus:
 
 
 @contextmanager
-def open_corpus(frame: DataFrame, settings: TextSettings, sample_size: int = 1) -> Iterator[Corpus]:
+def open_corpus(feed: Feed, settings: TextSettings, sample_size: int = 1) -> Iterator[Corpus]:
     """Segment the frame's `TEXT` once, and keep the counts until the exit."""
     with stage("read"):
-        tables = table_blocks(frame, settings.driver_rows)
-        analyser = learn_analyser(frame.sparkSession, survey_texts(frame, tables), settings)
-        if settings.function_word_limit:
-            analyser = spare_rare_function_words(analyser, tables, settings.function_word_limit)
+        tables = feed.blocks(settings.driver_rows)
+        analyser = learn_analyser(feed.frame.sparkSession, tables, settings)
     with tables.map(analyser.count).cached() as counted:
         with stage("segment"):
             documents, lowest = _census(counted, sample_size, settings.seed)

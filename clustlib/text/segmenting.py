@@ -58,6 +58,7 @@ class Segmenter:
         return found
 
     def _mark_chinese(self, codes: Array, han: Array, starts: Array) -> None:
+        han[1:-1] &= han[:-2] | han[2:]  # a lone character is a word without asking
         sent = han.copy()
         sent[1:] |= han[:-1]  # each run, and one more place for the space that ends it
         runs = np.where(han, codes, np.uint16(ord(" ")))[sent]

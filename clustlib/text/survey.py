@@ -1,47 +1,57 @@
 """What a first look at the corpus decides: its boilerplate, and whether its texts are short."""
 
-import zlib
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+import pyarrow.compute as pc
+from pyspark.sql import SparkSession
 
 from clustlib.engine import columns
-from clustlib.engine.blocks import Blocks, DriverBlocks
+from clustlib.engine.blocks import Blocks
 from clustlib.engine.files import Location
 from clustlib.errors import InputError
 from clustlib.io.decoding import decode_text
+from clustlib.kernels.hashing import mix
 from clustlib.settings.text import AnalysisSettings
 from clustlib.text.analysis import Analyser
-from clustlib.text.cleaning import Cleaner
+from clustlib.text.cleaning import Cleaner, valid_texts
 from clustlib.text.tokens import Tokeniser
 from clustlib.text.wordlists import function_words, parse_stop_words, parse_user_dictionary
 
 SURVEYED = 1000
-_SURVEYED_CHARACTERS = 100_000
+_SURVEYED_BYTES = 200_000
 _SHORT_WORDS = 50
 
 
-def survey_texts(frame: DataFrame, blocks: Blocks[pa.Table] | None = None) -> pa.Array:
-    """The texts of lowest checksum: a sample that no row order or partitioning changes.
+def _survey_texts(tables: Blocks[pa.Table]) -> pa.Array:
+    """One pass for the texts of lowest checksum: a sample that no row order or partitioning changes."""
 
-    Give the frame's blocks too, and they serve instead if they are on the driver.
-    """
-    if isinstance(blocks, DriverBlocks):
-        texts = [text for table in blocks.collect() for text in table[columns.TEXT].to_pylist() if text]
-        texts.sort(key=lambda text: zlib.crc32(text.encode()))
-        return pa.array([text[:_SURVEYED_CHARACTERS] for text in texts[:SURVEYED]], pa.string())
-    text = F.col(columns.TEXT)
-    lowest = frame.where(text != "").select(text).orderBy(F.crc32(text.cast("binary"))).limit(SURVEYED)
-    return pa.array(
-        [row[0] for row in lowest.select(text.substr(1, _SURVEYED_CHARACTERS)).collect()], pa.string()
-    )
+    def measure(table: pa.Table) -> pa.Table:
+        texts = table[columns.TEXT].combine_chunks().cast(pa.string()).fill_null("")
+        offsets, content = columns.string_bytes(texts)
+        filled = np.flatnonzero(np.diff(offsets))
+        # A plain sum is enough for a sample, and many times quicker than a hash of every byte.
+        sums = np.add.reduceat(content, offsets[filled], dtype=np.uint32)
+        keys = mix(np.diff(offsets)[filled].astype(np.int64) << 32 | sums)
+        low = keys <= np.sort(keys)[:SURVEYED].max(initial=0)
+        return pa.table({"key": keys[low], "text": _openings(texts.take(filled[low]))})
+
+    def lowest(table: pa.Table) -> pa.Table:
+        return table.sort_by([("key", "ascending"), ("text", "ascending")]).take(
+            np.arange(len(table))[:SURVEYED]
+        )
+
+    found = tables.reduce(lambda table: lowest(measure(table)), lambda *both: lowest(pa.concat_tables(both)))
+    return valid_texts(found["text"].combine_chunks())
 
 
-def learn_analyser(spark: SparkSession, sample: pa.Array, settings: AnalysisSettings) -> Analyser:
+def _openings(texts: pa.Array) -> pa.Array:
+    return pc.binary_slice(texts.cast(pa.binary()), 0, _SURVEYED_BYTES)
+
+
+def learn_analyser(spark: SparkSession, tables: Blocks[pa.Table], settings: AnalysisSettings) -> Analyser:
     user_words = parse_user_dictionary(_read(spark, settings.user_dict, "--user-dict"))
     user_stop_words = parse_stop_words(_read(spark, settings.stopwords, "--stopwords"))
     tokeniser = Tokeniser(
@@ -52,14 +62,16 @@ def learn_analyser(spark: SparkSession, sample: pa.Array, settings: AnalysisSett
         characters="off" if settings.characters == "auto" else settings.characters,
         ngrams=settings.ngrams,
     )
+    sample = _survey_texts(tables)
     cleaner = Cleaner(settings.strip_pattern).learn_boilerplate(sample, settings.boilerplate_share)
     analyser = Analyser(cleaner, tokeniser, settings.max_characters)
     if settings.characters == "auto" and _is_short(analyser, sample):
-        return replace(analyser, tokeniser=replace(tokeniser, characters="all"))
-    return analyser
+        analyser = replace(analyser, tokeniser=replace(tokeniser, characters="all"))
+    limit = settings.function_word_limit
+    return _spare_rare_function_words(analyser, tables, limit) if limit else analyser
 
 
-def spare_rare_function_words(analyser: Analyser, blocks: Blocks[pa.Table], limit: int) -> Analyser:
+def _spare_rare_function_words(analyser: Analyser, blocks: Blocks[pa.Table], limit: int) -> Analyser:
     """CN101763404 drops only the function words seen over `limit` times, which takes a pass of its own."""
     counter = replace(analyser, tokeniser=replace(analyser.tokeniser, stop_words=(), ngrams=1))
     built_in = set(function_words())

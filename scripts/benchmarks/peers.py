@@ -66,6 +66,7 @@ def segmented(text):
 def sklearn(source, output, clusters):
     from multiprocessing import Pool
 
+    import numpy as np
     import pandas as pd
     from sklearn.cluster import KMeans
     from sklearn.decomposition import TruncatedSVD
@@ -75,7 +76,7 @@ def sklearn(source, output, clusters):
 
     frame = pd.read_parquet(source, columns=["id", "text"])
     vectoriser = TfidfVectorizer(
-        analyzer=str.split, max_features=TERMS, min_df=3, max_df=0.5, sublinear_tf=True, dtype="float32"
+        analyzer=str.split, max_features=TERMS, min_df=3, max_df=0.5, sublinear_tf=True, dtype=np.float32
     )
     with Pool() as pool:
         vectors = vectoriser.fit_transform(pool.map(segmented, frame["text"].tolist(), chunksize=500))

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyspark.ml.linalg import VectorUDT
@@ -143,3 +144,20 @@ def test_evaluate_agrees_with_scikit_learn(job, cli, tmp_path):
     assert scores["nmi"] == pytest.approx(metrics.normalized_mutual_info_score(labels, clusters), abs=1e-6)
     assert scores["ari"] == pytest.approx(metrics.adjusted_rand_score(labels, clusters), abs=1e-6)
     assert (scores["accuracy"], scores["unlabelled"]) == (pytest.approx(70 / 90, abs=1e-6), 1)
+
+
+@pytest.mark.parametrize("reader", ["driver", "executors", "arrow"])
+def test_each_way_to_read_parquet_gives_the_same_run_even_with_broken_bytes(
+    cli, tmp_path, monkeypatch, reader
+):
+    rows = planted([40, 30])
+    titles = pa.array([None, b"\xed\xa0\xbd <b>", *[word(7).encode()] * 68]).view(pa.string())
+    table = pa.Table.from_pylist(rows).drop_columns("id").append_column("title", titles)
+    pq.write_table(table, tmp_path / "in.parquet")
+    if reader == "arrow":
+        monkeypatch.setattr("clustlib.io.direct.LEAST_BYTES", 0)
+        monkeypatch.setattr("clustlib.engine.frames.table_blocks", None)
+    flags = ["--driver-rows", 100 * (reader == "driver"), "--keep-columns", "label"]
+    cli("fcm", "--input", tmp_path / "in.parquet", "--output", tmp_path / "run", *flags)
+    found = {id_: (row["label"], row["cluster"]) for id_, row in assignments(tmp_path / "run").items()}
+    assert found == {f"in.parquet:{n}": (row["label"],) * 2 for n, row in enumerate(rows, 1)}

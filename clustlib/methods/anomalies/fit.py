@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
+from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage, warn
 from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
@@ -35,17 +35,13 @@ _SCORE_EDGES = 2 ** np.arange(-4, 6.01, 0.125)  # of the summary's histogram, in
 
 @contextmanager
 def fit_anomalies(
-    frame_for: Callable[[Inputs], DataFrame],
+    feed_for: Callable[[Inputs], Feed],
     available: Sequence[str],
     text: Sequence[str],
     id_column: str | None,
     settings: AnomalySettings,
-    shortcut: Callable[[DataFrame, dict[str, str]], Blocks[pa.Table] | None] = lambda *_: None,
 ) -> Iterator[Fit]:
-    """`frame_for` makes a working frame from `available` columns; `text` is what the user named as such.
-
-    `shortcut` may give a table's blocks without Spark's reader, as `io.direct` does.
-    """
+    """`feed_for` reads some of the `available` columns; `text` is what the user named as such."""
     settings = _with_exact_names(settings, available)
     chosen = settings.columns or settings.categorical_columns
     if text and chosen:
@@ -63,13 +59,12 @@ def fit_anomalies(
                     f"The input has no column to score beside its ids and the excluded. {listed(available)}"
                 )
             inputs = Inputs(others=vector or others)
-            frame = frame_for(inputs)
             with suppress(NoNumbers):
-                fitting = judge_table(frame, shortcut(frame, inputs.others), inputs, settings, usual_text)
+                fitting = judge_table(feed_for(inputs), inputs, settings, usual_text)
                 judged = stack.enter_context(fitting)
         if judged is None:
             inputs = Inputs(tuple(text) or usual_text, vector)
-            judged = stack.enter_context(judge_text(frame_for(inputs), inputs, settings))
+            judged = stack.enter_context(judge_text(feed_for(inputs), inputs, settings))
         yield stack.enter_context(_finish(judged, settings))
 
 

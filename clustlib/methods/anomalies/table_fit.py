@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks, add
-from clustlib.engine.frames import table_blocks
+from clustlib.engine.frames import Feed, table_blocks
 from clustlib.engine.progress import stage, warn
 from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
@@ -45,31 +44,28 @@ class NoNumbers(Exception):
 
 @contextmanager
 def _open_tables(
-    frame: DataFrame, inputs: Inputs, direct: Blocks[pa.Table] | None, driver_rows: int
+    feed: Feed, inputs: Inputs, driver_rows: int
 ) -> Iterator[tuple[Blocks[pa.Table], Blocks[pa.Table]]]:
     """The rows, and the same with a `HASH` of the columns that may be scored."""
-    if direct is not None:
-        yield direct, direct.map(partial(with_hashes, list(inputs.others)))
+    if feed.direct:
+        yield feed.direct, feed.direct.map(partial(with_hashes, list(inputs.others)))
         return
     hashable = [
         F.col(name).cast("string") if "map<" in kind else name
-        for name, kind in frame.dtypes
+        for name, kind in feed.frame.dtypes
         if name in inputs.others
     ]
-    with table_blocks(frame.withColumn(columns.HASH, F.xxhash64(*hashable)), driver_rows).cached() as stored:
+    with table_blocks(
+        feed.frame.withColumn(columns.HASH, F.xxhash64(*hashable)), driver_rows
+    ).cached() as stored:
         yield stored, stored
 
 
 @contextmanager
 def judge_table(
-    frame: DataFrame,
-    direct: Blocks[pa.Table] | None,
-    inputs: Inputs,
-    settings: AnomalySettings,
-    text: Sequence[str],
+    feed: Feed, inputs: Inputs, settings: AnomalySettings, text: Sequence[str]
 ) -> Iterator[Judged]:
-    """`direct` holds the frame's rows, if there is a quicker way to them than through Spark."""
-    with _open_tables(frame, inputs, direct, settings.driver_rows) as (stored, hashed):
+    with _open_tables(feed, inputs, settings.driver_rows) as (stored, hashed):
         with stage("read"):
             sample, rows = sample_table(hashed, settings.sample_rows, settings.seed)
         require_rows(rows)

@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
 
 from clustlib.engine import columns
+from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage
 from clustlib.engine.rows import Rows
 from clustlib.io.models import Saved
@@ -108,8 +108,8 @@ class TextJudge:
 
 
 @contextmanager
-def judge_text(frame: DataFrame, inputs: Inputs, settings: AnomalySettings) -> Iterator[Judged]:
-    with open_corpus(frame, settings, settings.anchors) as corpus:
+def judge_text(feed: Feed, inputs: Inputs, settings: AnomalySettings) -> Iterator[Judged]:
+    with open_corpus(feed, settings, settings.anchors) as corpus:
         with stage("topic space"):
             embedding, anchors = _place(corpus.sample(), settings)
         sample = embedding.project(anchors).astype(np.float64)

@@ -17,7 +17,6 @@ from clustlib.methods.stream.chain import rules_of
 from clustlib.methods.stream.model import SIMILARITY, WINDOW_START, StreamModel
 from clustlib.methods.stream.state import State
 from clustlib.methods.stream.timeline import (
-    TEXT_HASH,
     WINDOW,
     Timeline,
     open_timeline,
@@ -29,7 +28,7 @@ from clustlib.methods.stream.tracker import Tracker
 from clustlib.methods.tally import take_tally
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.analysis import Analyser
-from clustlib.text.survey import SURVEYED, learn_analyser, spare_rare_function_words
+from clustlib.text.survey import learn_analyser
 
 _SHOWN_ENDED = 10
 _FEWEST_TO_JUDGE = 100  # documents in a window, before a topic for nearly each is suspect
@@ -51,16 +50,7 @@ def first_analyser(spark: SparkSession, timeline: Timeline, settings: StreamSett
     """Learned from the stream's first window alone, and kept for life, so that nothing looks ahead."""
     if not timeline.census.rows:
         raise InputError("No row lies between --start and --end, and a stream cannot begin without any.")
-
-    def lowest(table: pa.Table) -> pa.Table:
-        table = table.select([TEXT_HASH, columns.TEXT])
-        return table.take(pc.sort_indices(table[TEXT_HASH])[:SURVEYED])
-
-    tables = timeline.rows_of(min(timeline.census.rows))
-    sample = tables.reduce(lowest, lambda left, right: lowest(pa.concat_tables([left, right])))
-    analyser = learn_analyser(spark, sample[columns.TEXT].combine_chunks().cast(pa.string()), settings)
-    limit = settings.function_word_limit
-    return spare_rare_function_words(analyser, tables, limit) if limit else analyser
+    return learn_analyser(spark, timeline.rows_of(min(timeline.census.rows)), settings)
 
 
 def undated_rows(timeline: Timeline, settings: StreamSettings) -> tuple[Blocks[pa.Table], pa.Schema]:

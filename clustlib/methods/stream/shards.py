@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
@@ -69,7 +70,7 @@ def group_shards(
         table = table.filter(table[WINDOW].is_valid())
         places = np.searchsorted(layout.windows, table[WINDOW].to_numpy())
         # Rows without text would all share one hash, and so one task.
-        empty = table[columns.TEXT].fill_null("").to_numpy(zero_copy_only=False) == ""
+        empty = pc.binary_length(table[columns.TEXT]).fill_null(0).to_numpy() == 0
         hashes = np.where(empty, np.arange(len(empty)), table[TEXT_HASH].to_numpy())
         numbers = (mix(hashes, settings.seed) % layout.shards[places].astype(np.uint64)).astype(np.int64)
         for key, rows in by_key(layout.first_keys[places] + numbers, keys):
