@@ -15,6 +15,7 @@ from clustlib.kernels.arrays import Array, Matrix, Sparse
 from clustlib.kernels.sparse import unit_rows
 
 _PARTS = 2
+_FAINT_SHARE = 0.03
 
 
 class Products:
@@ -55,7 +56,8 @@ def smoothed(coordinates: Array, graph: Sparse, dimensions: int) -> Array:
     points -= points.mean(axis=0)
     neighbours = Products(graph)
     for _ in range(2):
-        points = unit_rows(neighbours.times(points) + points)
+        # A little more of itself, or documents that are all each other's neighbours would cancel out.
+        points = unit_rows(neighbours.times(points) + 1.01 * points)
     points -= points.mean(axis=0)
     return points @ _principal(points)[1][:, :dimensions].astype(np.float32)
 
@@ -75,6 +77,17 @@ def ridge(vectors: Matrix, targets: Array, penalty: float = 2.0, steps: int = 8)
         direction *= error / np.maximum(earlier, 1e-30)
         direction += residual
     return weights
+
+
+def faint_length(vectors: Matrix, targets: Array) -> float:
+    """The length in the space that all but a few new documents of the known topics reach.
+
+    Terms of no known topic, or of several at once, pull a document nowhere, so a novel one stays short.
+    The regression flatters the rows that it saw, so this is measured on a fifth that are held out.
+    """
+    held = -(-len(targets) // 5)
+    lengths = np.linalg.norm(vectors[:held] @ ridge(vectors[held:], targets[held:]), axis=1)
+    return float(np.quantile(lengths, _FAINT_SHARE))
 
 
 def topical_weights(vectors: Sparse, points: Array) -> Array:

@@ -78,3 +78,10 @@ def group_sums(rows: Matrix, groups: Array, count: int, weights: Array | None = 
     values = np.ones(len(members), rows.dtype) if weights is None else weights[members]
     where = (groups[members].astype(np.int32), members)
     return sparse.csr_array((values, where), shape=(count, rows.shape[0])) @ rows
+
+
+def dots_with_own(rows: Sparse, centroids: Sparse, labels: Array) -> Array:
+    """Each row's dot product with the centroid of its label."""
+    if not rows.nnz:
+        return np.zeros(rows.shape[0], np.float32)
+    return reduce_rows(rows, rows.data * centroids[per_entry(rows, labels), rows.indices])

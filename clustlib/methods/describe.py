@@ -11,8 +11,7 @@ from clustlib.engine.progress import stage
 from clustlib.engine.rows import Rows
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.distances import nearest_centres
-from clustlib.kernels.novelty import Novelty, dots_with_own
-from clustlib.kernels.sparse import group_sums
+from clustlib.kernels.sparse import dots_with_own, group_sums, unit_rows
 from clustlib.methods.lineage import Heritage, Lineage
 from clustlib.methods.model import Fit, Inputs
 from clustlib.methods.soundness import soundness
@@ -37,14 +36,12 @@ def finish_fit(
     anchors, count = placed.anchors, len(centres)
     centres = centres.astype(np.float32).astype(np.float64)  # drops the trace that summing order leaves
     labels = nearest_centres(anchors.points, centres)
-    novelty = Novelty.fit(anchors.rows.matrix, labels, count)
     model = kind(
         inputs,
         placed.vectoriser,
         placed.embedding,
         centres,
         np.arange(count),
-        novelty,
         count,
         parameters or {},
     )
@@ -52,7 +49,7 @@ def finish_fit(
         tally = take_tally(placed.rows.map(model.assign))
     sizes = np.array([tally.sizes[label] for label in range(count)])
     lineage = heritage.trace(labels, sizes) if heritage else Lineage.fresh(sizes)
-    described = _descriptions(placed, labels, novelty)
+    described = _descriptions(placed, labels, count)
     clusters = [
         {
             "cluster": int(lineage.ids[label]),
@@ -81,11 +78,11 @@ def examples(table: pa.Table, places: Array) -> list[dict[str, str]]:
     return list(by_opening.values())[:EXAMPLES]
 
 
-def _descriptions(placed: Placed, labels: Array, novelty: Novelty) -> list[dict[str, Any]]:
-    rows, count = placed.anchors.rows, len(novelty.thresholds)
+def _descriptions(placed: Placed, labels: Array, count: int) -> list[dict[str, Any]]:
+    rows = placed.anchors.rows
     sums, sizes = group_sums(rows.matrix, labels, count), np.bincount(labels, minlength=count)
     words = keywords(sums, sizes, placed.vectoriser.vocabulary.terms, placed.vectoriser.words())
-    typical = np.argsort(-dots_with_own(rows.matrix, novelty.centroids, labels), kind="stable")
+    typical = np.argsort(-dots_with_own(unit_rows(rows.matrix), sums.sorted_indices(), labels), kind="stable")
     return [
         {"keywords": words[label], "examples": examples(rows.table, typical[labels[typical] == label])}
         for label in range(count)

@@ -20,11 +20,20 @@ _TEXT_REASONS = pa.array(["empty", "no_known_terms"])
 class Embedding:
     projection: Array | None = None  # to the topic space; None clusters the vectors as they are
     dimensions: int = 0  # of the user's embeddings in `VECTOR`; 0 uses the term vectors
+    faint_length: float = 0.0  # a projection shorter than this belongs to no topic
 
     def project(self, rows: Rows) -> Matrix:
         """A zero row where there is nothing to go on."""
-        vectors = unit_rows(given_vectors(rows.table, self.dimensions)) if self.dimensions else rows.matrix
-        return vectors if self.projection is None else unit_rows(vectors @ self.projection)
+        features = self._features(rows)
+        return features if self.projection is None else unit_rows(features @ self.projection)
+
+    def is_novel(self, rows: Rows) -> Array:
+        if self.projection is None:
+            return np.zeros(len(rows), bool)
+        return squared_lengths(self._features(rows) @ self.projection) < self.faint_length**2
+
+    def _features(self, rows: Rows) -> Matrix:
+        return unit_rows(given_vectors(rows.table, self.dimensions)) if self.dimensions else rows.matrix
 
     def embed(self, rows: Rows) -> Rows:
         points, table = self.project(rows), rows.table
@@ -38,11 +47,13 @@ class Embedding:
 
     def saved(self) -> Saved:
         arrays = {} if self.projection is None else {"projection": self.projection}
-        return Saved({"vector_dimensions": self.dimensions}, arrays)
+        return Saved({"vector_dimensions": self.dimensions, "faint_length": self.faint_length}, arrays)
 
     @classmethod
     def restore(cls, saved: Saved) -> "Embedding":
-        return cls(saved.arrays.get("projection"), saved.facts["vector_dimensions"])
+        return cls(
+            saved.arrays.get("projection"), saved.facts["vector_dimensions"], saved.facts["faint_length"]
+        )
 
 
 def given_dimensions(table: pa.Table) -> int:

@@ -71,9 +71,9 @@ class Heritage:
         vectors = placed.anchors.rows.matrix @ translation
         # Too little of a document's weight on known terms says nothing about its old topic.
         known = squared_lengths(vectors) > 0.25 * squared_lengths(placed.anchors.rows.matrix)
-        points = model.embedding.project(Rows(placed.anchors.rows.table, unit_rows(vectors)))
-        labels = nearest_centres(points, model.centres)
-        return cls(model, placed, np.where(known & ~model.novelty.is_novel(vectors, labels), labels, -1))
+        rows = Rows(placed.anchors.rows.table, unit_rows(vectors).astype(np.float32))
+        labels = nearest_centres(model.embedding.project(rows), model.centres)
+        return cls(model, placed, np.where(known & ~model.embedding.is_novel(rows), labels, -1))
 
     def carry_over(self, fresh: Array, settle: Callable[[Array], Array]) -> Array:
         """The earlier topics plus the new ones among the `fresh` centres, unless those alone are far better.

@@ -9,8 +9,9 @@ from clustlib.engine.progress import warn
 from clustlib.kernels.arrays import Array, Matrix
 from clustlib.kernels.distances import nearest_centres, squared_distances
 from clustlib.kernels.graph import link_shares, links, modularity
+from clustlib.kernels.space import ridge
 from clustlib.kernels.sparse import group_means, squared_lengths, unit_rows
-from clustlib.methods.space import Placed, topic_space
+from clustlib.methods.space import Placed, topic_targets
 
 _BEYOND_DOUBT = 0.45  # a modularity that spares the comparison with chance, which fits a second space
 _MARGIN = 0.1
@@ -42,8 +43,9 @@ def _by_chance(placed: Placed, count: int) -> float:
         (vectors.data[order], vectors.indices[order], vectors.indptr.copy()), vectors.shape
     )
     dealt.sum_duplicates()
-    projection, neighbours = topic_space(unit_rows(dealt), placed.settings)
-    points = unit_rows(dealt @ projection)
+    dealt = unit_rows(dealt)
+    targets, neighbours = topic_targets(dealt, placed.settings)
+    points = unit_rows(dealt @ ridge(dealt, targets))
     labels = nearest_centres(points, points[:count])
     for _ in range(15):
         labels = nearest_centres(points, group_means(points, labels))

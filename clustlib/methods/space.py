@@ -98,16 +98,17 @@ def fit_space(sample: Rows, settings: SpaceSettings) -> tuple[Embedding, Anchors
             f"Only {len(rows)} distinct usable document{'' if len(rows) == 1 else 's'}: clustering needs at "
             "least 2 that share a word. Check the input's columns, or give more documents."
         )
+    features = embedding.project(rows)
     if settings.vector_column:
-        features = embedding.project(rows)
         neighbours = nearest_dense(features, _neighbour_count(features))
-        projection = _projection(features, features, top_per_row(neighbours, settings.neighbours))
+        targets = _targets(features, neighbours, settings.neighbours)
     elif settings.space == "terms":
-        neighbours = _nearest_by_terms(rows.matrix)
+        neighbours = _nearest_by_terms(features)
     else:
-        projection, neighbours = topic_space(rows.matrix, settings)
+        targets, neighbours = topic_targets(features, settings)
     if settings.space == "topics":
-        embedding = Embedding(projection, embedding.dimensions)
+        projection, faint = space.ridge(features, targets), space.faint_length(features, targets)
+        embedding = Embedding(projection, embedding.dimensions, faint)
     points = embedding.project(rows)
     if not squared_lengths(points).any():
         raise InputError(
@@ -116,17 +117,20 @@ def fit_space(sample: Rows, settings: SpaceSettings) -> tuple[Embedding, Anchors
     return embedding, Anchors(rows, points, neighbours, links(neighbours))
 
 
-def topic_space(vectors: Sparse, settings: SpaceSettings) -> tuple[Array, Sparse]:
-    """A first space shows which terms are topical; neighbours by those terms then shape a better one."""
+def topic_targets(vectors: Sparse, settings: SpaceSettings) -> tuple[Array, Sparse]:
+    """Where the documents should lie, and their neighbours.
+
+    A first space shows which terms are topical; neighbours by those terms then shape a better one.
+    """
     latent = space.latent_coordinates(vectors, _LATENT_DIMENSIONS, settings.seed)
-    first = _projection(vectors, latent, _nearest_by_terms(vectors))
+    first = space.ridge(vectors, _targets(latent, _nearest_by_terms(vectors), NEIGHBOURS))
     topical = space.topical_weights(vectors, unit_rows(vectors @ first))
     neighbours = _nearest_by_terms(with_values(vectors, vectors.data * topical.take(vectors.indices)))
-    return _projection(vectors, latent, top_per_row(neighbours, settings.neighbours)), neighbours
+    return _targets(latent, neighbours, settings.neighbours), neighbours
 
 
-def _projection(features: Matrix, latent: Array, neighbours: Sparse) -> Array:
-    return space.ridge(features, space.smoothed(latent, links(neighbours), _DIMENSIONS))
+def _targets(latent: Array, neighbours: Sparse, count: int) -> Array:
+    return space.smoothed(latent, links(top_per_row(neighbours, count)), _DIMENSIONS)
 
 
 def _nearest_by_terms(vectors: Sparse) -> Sparse:

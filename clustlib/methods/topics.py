@@ -13,7 +13,6 @@ from clustlib.engine.rows import Rows
 from clustlib.io.models import Saved
 from clustlib.kernels.arrays import Array, Matrix
 from clustlib.kernels.distances import squared_distances
-from clustlib.kernels.novelty import Novelty
 from clustlib.methods.embedding import Embedding
 from clustlib.methods.model import Inputs, Model
 from clustlib.text.vectoriser import Vectoriser
@@ -30,7 +29,6 @@ class TopicModel(Model):
     embedding: Embedding
     centres: Array
     ids: Array  # of the centres
-    novelty: Novelty
     next_id: int  # no topic of this model or of an earlier one has had it
     parameters: dict[str, float] = field(default_factory=dict)  # what `own_columns` needs
     clusters: list[dict[str, Any]] = field(default_factory=list)
@@ -55,20 +53,20 @@ class TopicModel(Model):
 
     def predict(self, table: pa.Table) -> pa.Table:
         vectors = self.vectoriser.vectorise(table)
-        points = self.embedding.embed(vectors)
-        assigned = self.assign(points)
-        places = pc.index_in(assigned[columns.CLUSTER], pa.array(self.ids)).drop_null().to_numpy()
-        novel = self.novelty.is_novel(vectors.matrix[columns.usable(assigned)], places)
-        assigned = columns.null_where_skipped(assigned, {"is_novel": pa.array(novel)})
+        assigned = self.assign(self.embedding.embed(vectors))
         # A text of wholly new words is the most novel of all.
-        unknown = pc.equal(assigned[columns.SKIP_REASON], "no_known_terms").fill_null(False)
-        return columns.with_columns(assigned, {"is_novel": pc.if_else(unknown, True, assigned["is_novel"])})
+        unknown = pc.equal(assigned[columns.SKIP_REASON], "no_known_terms").fill_null(False).to_numpy()
+        novel = pa.array(
+            self.embedding.is_novel(vectors) | unknown, mask=~(columns.usable(assigned) | unknown)
+        )
+        return columns.with_columns(assigned, {"is_novel": novel})
 
     def saved(self) -> Saved:
-        arrays = {"centres": self.centres, "ids": self.ids, "novelty_thresholds": self.novelty.thresholds}
-        own = Saved({"next_id": self.next_id, "parameters": self.parameters}, arrays)
-        centroids = Saved.of_sparse("centroids", self.novelty.centroids)
-        return own | centroids | self.vectoriser.saved() | self.embedding.saved()
+        own = Saved(
+            {"next_id": self.next_id, "parameters": self.parameters},
+            {"centres": self.centres, "ids": self.ids},
+        )
+        return own | self.vectoriser.saved() | self.embedding.saved()
 
     @classmethod
     def restore(cls, saved: Saved, inputs: Inputs, clusters: list[dict[str, Any]]) -> Self:
@@ -78,7 +76,6 @@ class TopicModel(Model):
             embedding=Embedding.restore(saved),
             centres=saved.arrays["centres"],
             ids=saved.arrays["ids"],
-            novelty=Novelty(saved.sparse("centroids"), saved.arrays["novelty_thresholds"]),
             next_id=saved.facts["next_id"],
             parameters=saved.facts["parameters"],
             clusters=clusters,

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from clustlib.engine.blocks import DriverBlocks
@@ -31,7 +30,7 @@ from clustlib.runs.stream_report import stream_report
 from clustlib.settings.common import InputSettings, OutputSettings
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.analysis import Analyser
-from clustlib.text.survey import learn_analyser
+from clustlib.text.survey import read_tokeniser
 from clustlib.text.wordlists import function_words
 
 
@@ -70,7 +69,7 @@ def _frame(source: Source, inputs: Inputs, settings: StreamSettings) -> DataFram
 
 def _lasting(frame: DataFrame, settings: StreamSettings) -> dict[str, Any]:
     """What may not change between calls. Word lists count by their content, wherever the files lie."""
-    words = learn_analyser(frame.sparkSession, pa.array([], pa.string()), settings).tokeniser
+    words = read_tokeniser(frame.sparkSession, settings)
     lists = {"user_dict": words.user_words, "stopwords": sorted({*words.stop_words} - {*function_words()})}
     described = {
         name: f"a list of {len(found)} with checksum {zlib.crc32(' '.join(found).encode()):08x}"

@@ -51,10 +51,10 @@ def _openings(texts: pa.Array) -> pa.Array:
     return pc.binary_slice(texts.cast(pa.binary()), 0, _SURVEYED_BYTES)
 
 
-def learn_analyser(spark: SparkSession, tables: Blocks[pa.Table], settings: AnalysisSettings) -> Analyser:
+def read_tokeniser(spark: SparkSession, settings: AnalysisSettings) -> Tokeniser:
     user_words = parse_user_dictionary(_read(spark, settings.user_dict, "--user-dict"))
     user_stop_words = parse_stop_words(_read(spark, settings.stopwords, "--stopwords"))
-    tokeniser = Tokeniser(
+    return Tokeniser(
         stop_words=tuple(sorted({*function_words()} - {*user_words} | {*user_stop_words})),
         # A stop phrase has to be one token before it can be dropped.
         user_words=tuple(sorted({*user_words, *(word for word in user_stop_words if not word.isalnum())})),
@@ -62,7 +62,10 @@ def learn_analyser(spark: SparkSession, tables: Blocks[pa.Table], settings: Anal
         characters="off" if settings.characters == "auto" else settings.characters,
         ngrams=settings.ngrams,
     )
-    sample = _survey_texts(tables)
+
+
+def learn_analyser(spark: SparkSession, tables: Blocks[pa.Table], settings: AnalysisSettings) -> Analyser:
+    tokeniser, sample = read_tokeniser(spark, settings), _survey_texts(tables)
     cleaner = Cleaner(settings.strip_pattern).learn_boilerplate(sample, settings.boilerplate_share)
     analyser = Analyser(cleaner, tokeniser, settings.max_characters)
     if settings.characters == "auto" and _is_short(analyser, sample):
