@@ -40,7 +40,7 @@ def table_blocks(frame: DataFrame, driver_rows: int) -> Blocks[pa.Table]:
     if frame.isEmpty() if head is None else not head.num_rows:
         raise InputError("The input has no rows. Check --input, and any --where, --start or --end.")
     if head is not None and head.num_rows <= driver_rows and not head[_LARGE].to_numpy().any():
-        return DriverBlocks(list(_tables(iter(head.drop_columns(_LARGE).to_batches()))))
+        return DriverBlocks(list(sized_tables(iter(head.drop_columns(_LARGE).to_batches()))))
     return lazy_blocks(frame, partitions)
 
 
@@ -49,7 +49,17 @@ def lazy_blocks(frame: DataFrame, partitions: int = 0) -> SparkBlocks[pa.Table]:
     cores = frame.sparkSession.sparkContext.defaultParallelism
     if partitions < cores:
         frame, partitions = frame.repartition(cores), cores
-    return SparkBlocks(frame, _tables, partitions)
+    names = frame.columns
+
+    def tables(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+        return sized_tables(batch.rename_columns(names) for batch in batches)
+
+    return SparkBlocks(_numbered(frame), tables, partitions)
+
+
+def _numbered(frame: DataFrame) -> DataFrame:
+    """Spark takes a dot in a column's name for a path into a struct."""
+    return frame.toDF(*map(str, range(len(frame.columns))))
 
 
 def _is_large(frame: DataFrame) -> bool:
@@ -59,7 +69,7 @@ def _is_large(frame: DataFrame) -> bool:
 
 def _head(frame: DataFrame, count: int) -> pa.Table:
     """The first rows, with large values left out and flagged, so that the driver's share is bounded."""
-    plain = frame.toDF(*map(str, range(len(frame.columns))))
+    plain = _numbered(frame)
     large = {
         field.name: F.octet_length(field.name) > _LARGE_VALUE
         for field in plain.schema
@@ -70,8 +80,8 @@ def _head(frame: DataFrame, count: int) -> pa.Table:
     return plain.coalesce(1).limit(count).select(*bounded, flag).toDF(*frame.columns, _LARGE).toArrow()
 
 
-def _tables(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Spark's batches, cut or joined to between half a block and about one."""
+def sized_tables(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Batches, cut or joined to between half a block and about one."""
     pending: list[pa.RecordBatch] = []
     filled = 0.0
     for batch in filter(len, batches):

@@ -4,7 +4,6 @@ Spark turns columns into rows and back on their way to Python, which costs sever
 What needs Spark's reader (filters, partition folders, Hadoop paths) still gets it.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial, reduce
 from pathlib import Path
@@ -18,7 +17,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
-from clustlib.engine.frames import BLOCK_BYTES, BLOCK_ROWS
+from clustlib.engine.frames import BLOCK_BYTES, BLOCK_ROWS, sized_tables
 from clustlib.engine.spark_blocks import SparkBlocks
 from clustlib.errors import ExecutorInputError
 from clustlib.io.listing import InputFile, list_input, path_of
@@ -26,6 +25,7 @@ from clustlib.io.source import Source
 
 LEAST_BYTES = 32 << 20  # below this, either way takes about a second
 _PIECE_BYTES = 128 << 20
+_TEXT_ROWS = 4000
 
 _PLAIN = {"tinyint", "smallint", "int", "bigint", "float", "double", "boolean", "string"}
 _TIMES = {"date", "timestamp", "timestamp_ntz"}
@@ -62,11 +62,11 @@ def direct_blocks(
         (file, part, parts) for file, parts in zip(listing.files, cuts, strict=True) for part in range(parts)
     ]
     names = dict(zip(frame.columns[2:], source.kept, strict=False)) | dict(others)
-    read = partial(_tables, source.id_column, text, names, to_arrow_schema(frame.schema))
+    read = partial(_working_batches, source.id_column or "", text, names, to_arrow_schema(frame.schema))
 
     def steps(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         for place in [place for batch in batches for place in batch["id"].to_pylist()]:
-            yield from read(pieces[place])
+            yield from sized_tables(read(pieces[place]))
 
     return SparkBlocks(spark.range(len(pieces), numPartitions=count), steps, count)
 
@@ -86,48 +86,48 @@ def _has_plain_ids(file: InputFile, name: str) -> bool:
     )
 
 
-def _tables(
-    id_column: str | None, text: Sequence[str], names: dict[str, str], schema: pa.Schema, piece: Piece
-) -> Iterator[pa.Table]:
-    file = piece[0]
+def _working_batches(
+    id_column: str, text: Sequence[str], names: dict[str, str], schema: pa.Schema, piece: Piece
+) -> Iterator[pa.RecordBatch]:
+    file, wanted = piece[0], {name.lower() for name in (id_column, *text, *names.values())}
+    step = _TEXT_ROWS if text else min(BLOCK_ROWS, BLOCK_BYTES // (8 * len(schema)))
     try:
-        for rows_before, batch in _batches(piece, {id_column, *text, *names.values()}):
-            # Null, as in Spark, where only some files have a column.
-            found = defaultdict(
-                partial(pa.nulls, len(batch)), zip(batch.schema.names, batch.columns, strict=True)
-            )
-            cells = {working: found[name] for working, name in names.items()}
-            cells |= {columns.ID: _ids(found[id_column], file, rows_before), columns.SKIP_REASON: found[None]}
+        for rows_before, batch in _batches(piece, wanted, step):
+            cells = {working: _column(batch, name) for working, name in names.items()}
+            cells[columns.ID] = _ids(_column(batch, id_column), file, rows_before)
+            cells[columns.SKIP_REASON] = pa.nulls(len(batch))
             if text:
-                cells[columns.TEXT] = reduce(_joined, (found[name].cast(pa.string()) for name in text))
-            cast = [cells[own.name].cast(own.type, safe=False) for own in schema]
-            yield pa.table(cast, names=schema.names)
+                cells[columns.TEXT] = reduce(
+                    _joined, (_column(batch, name).cast(pa.string()) for name in text)
+                )
+            yield pa.record_batch(
+                [cells[own.name].cast(own.type, safe=False) for own in schema], schema.names
+            )
     except (pa.ArrowException, OSError) as error:
         raise ExecutorInputError(f"Cannot read {file.name}: {error}. Restore or remove it.") from None
 
 
-def _batches(piece: Piece, wanted: set[str | None]) -> Iterator[tuple[int, pa.RecordBatch]]:
+def _batches(piece: Piece, wanted: set[str], step: int) -> Iterator[tuple[int, pa.RecordBatch]]:
     """The piece's rows, each batch with the number of the file's rows before it."""
     file, part, parts = piece
     with pq.ParquetFile(path_of(file.uri), pre_buffer=False, buffer_size=1 << 20) as parquet:
-        groups = [parquet.metadata.row_group(group) for group in range(parquet.num_row_groups)]
-        names = [name for name in parquet.schema_arrow.names if name in wanted]
-        row_bytes = sum(group.total_byte_size for group in groups) // max(1, parquet.metadata.num_rows)
-        step = max(1, min(BLOCK_ROWS, BLOCK_BYTES // max(row_bytes, 8 * len(wanted))))
+        sizes = [parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)]
+        names = [name for name in parquet.schema_arrow.names if name.lower() in wanted]
         # With too few row groups to share out, every piece reads them all and keeps its turn of the batches.
-        shared = len(groups) < parts
-        own = (
-            range(len(groups))
-            if shared
-            else range(part * len(groups) // parts, (part + 1) * len(groups) // parts)
-        )
-        row = sum(group.num_rows for group in groups[: own.start])
-        for turn, batch in enumerate(
-            parquet.iter_batches(step, list(own), names, use_threads=False) if own else ()
-        ):
-            if len(batch) and (not shared or turn % parts == part):
+        shared = len(sizes) < parts
+        first, end = (0, len(sizes)) if shared else (at * len(sizes) // parts for at in (part, part + 1))
+        row = sum(sizes[:first])
+        batches = parquet.iter_batches(step, range(first, end), names, use_threads=False) if sizes else ()
+        for turn, batch in enumerate(batches):
+            if not shared or turn % parts == part:
                 yield row, batch
             row += len(batch)
+
+
+def _column(batch: pa.RecordBatch, name: str) -> pa.Array:
+    """As in Spark: whatever its case in this file, and null if only other files have it."""
+    found = [own for own in batch.schema.names if own.lower() == name.lower()]
+    return batch[found[0]] if found else pa.nulls(len(batch))
 
 
 def _joined(first: pa.Array, second: pa.Array) -> pa.Array:

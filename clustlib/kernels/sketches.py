@@ -15,6 +15,7 @@ from clustlib.kernels.sparse import row_numbers
 SKETCH_SIZE = 32
 BANDS = 8
 NEAR_COPY = 0.7  # a twentieth of the words changed leaves about 0.85
+_NEAR_SHORT_COPY, _SHORT = 0.85, 14  # among so few tokens, one changed word can reverse the meaning
 _BAND_ROWS = 4
 _EMPTY = 0xFFFF
 
@@ -70,7 +71,10 @@ def near_pairs(keys: Array, hashes: Array, sketches: Array) -> Array:
     for gap in (1, 2):
         shared = np.flatnonzero(ordered[:-gap] == ordered[gap:])
         left, right = order[shared], order[shared + gap]
-        near = similarity(sketches.take(left, axis=0), sketches.take(right, axis=0)) >= NEAR_COPY
+        one, other = sketches.take(left, axis=0), sketches.take(right, axis=0)
+        near = similarity(one, other) >= np.where(
+            one[:, _SHORT] & other[:, _SHORT] == _EMPTY, _NEAR_SHORT_COPY, NEAR_COPY
+        )
         pairs.append(np.column_stack([hashes[left[near]], hashes[right[near]]]))
     return np.vstack(pairs)
 

@@ -88,7 +88,12 @@ def _counts_to_try(documents: int, settings: FcmSettings) -> range:
         )
     return range(
         fewest,
-        (settings.clusters or max(fewest, min(settings.max_clusters, max(isqrt(documents), documents // 40))))
+        (
+            settings.clusters
+            or max(
+                fewest, min(settings.max_clusters, max(min(documents, 4), isqrt(documents), documents // 40))
+            )
+        )
         + 1,
     )
 

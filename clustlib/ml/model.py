@@ -17,7 +17,7 @@ from clustlib.engine.frames import lazy_blocks
 from clustlib.engine.schemas import spark_schema
 from clustlib.engine.spark_blocks import SparkBlocks
 from clustlib.errors import InputError
-from clustlib.io.columns import quoted, resolve_column
+from clustlib.io.columns import resolve_column
 from clustlib.io.models import FACTS
 from clustlib.methods.inputs import as_expected, input_columns
 from clustlib.methods.model import Model, load_model, model_folder, save_model
@@ -76,8 +76,8 @@ class FittedModel(DeclaredParams, ml.Model, MLWritable, MLReadable):
         working = input_columns(inputs)
         frame = as_expected(dataset.withColumns(working))
         result = _predicted(frame, self.fitted, list(working), columns.DUPLICATE_GROUP in names)
-        added = (F.col(f"{_RESULT}.{own}").alias(name) for own, name in names.items())
-        return result.select(*map(quoted, dataset.columns), *added)
+        added = result.select("*", *(F.col(f"{_RESULT}.{own}").alias(name) for own, name in names.items()))
+        return added.drop(*(name for name in added.columns if name.startswith(columns.INTERNAL)))
 
 
 def _predicted(frame: DataFrame, fitted: Model, working: list[str], with_groups: bool) -> DataFrame:

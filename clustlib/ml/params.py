@@ -3,6 +3,7 @@
 import re
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from pyspark.ml.param import Param, Params
 
 from clustlib.errors import InputError
@@ -34,6 +35,9 @@ class DeclaredParams(Params):
         self.setParams(**params)
 
     def setParams(self, **params: Any) -> Self:
+        params = {
+            name: value.item() if isinstance(value, np.generic) else value for name, value in params.items()
+        }
         for name, value in params.items():
             if name not in self._declared:
                 hint = did_you_mean(param_name(name), self._declared)

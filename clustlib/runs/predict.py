@@ -3,6 +3,7 @@ from dataclasses import replace
 from pyspark.sql import SparkSession
 
 from clustlib.engine.files import Location
+from clustlib.engine.progress import warn
 from clustlib.errors import InputError
 from clustlib.io.columns import find_column
 from clustlib.io.source import Source
@@ -37,8 +38,12 @@ def run(
 def _inputs(fitted: Inputs, source: Source, reading: InputSettings) -> Inputs:
     """The columns that the model was fitted on; text may come under other names."""
     found = tuple(filter(None, (find_column(name, source.columns) for name in fitted.text)))
-    if fitted.text and (reading.text_column or len(found) < len(fitted.text)):
+    if fitted.text and (reading.text_column or not found):
         found = tuple(source.text_columns())
+    elif len(found) < len(fitted.text):
+        warn(
+            f"The model was fitted on {' + '.join(fitted.text)}, and the input has only {' + '.join(found)}."
+        )
     return replace(
         fitted, text=found, others={key: source.column(name) for key, name in fitted.others.items()}
     )

@@ -60,8 +60,15 @@ def working_frame(source: Source, inputs: Inputs, more: dict[str, Column] | None
     if inputs.text:
         log.info("Text: %s. Ids: %s.", " + ".join(inputs.text), source.id_column or "file and row number")
     working = input_columns(inputs) | (more or {})
-    kept = [f"input_{name}" if name.lower() in _RESULT_COLUMNS else name for name in source.kept]
+    kept = [_kept_name(name, source.kept) for name in source.kept]
     return as_expected(source.select(**working).toDF(columns.ID, columns.SKIP_REASON, *kept, *working))
+
+
+def _kept_name(name: str, kept: list[str]) -> str:
+    if name.lower() in _RESULT_COLUMNS:
+        while name in kept:
+            name = f"input_{name}"
+    return name
 
 
 def working_feed(source: Source, inputs: Inputs) -> Feed:

@@ -16,24 +16,25 @@ from clustlib.text.characters import tables
 # Only real elements count, so `a < b` and a ticker such as `<DF>` stay text.
 _ELEMENT = (
     r"(?i:</(?:a|article|b|body|div|em|font|h[1-6]|html|i|li|p|script|section|span|strong|style|table|td|tr|u|ul)>"
-    r"|<(?:br|hr|p|div|html|body)\s*/?>|<(?:a|br|div|font|iframe|img|meta|p|span|video)\s+[\w-]+=|<!--|<!doctype)"
+    r"|<(?:br|hr|p|div|html|body)\s*/?>|<(?:a|br|div|font|iframe|img|meta|p|span|video)\s+[\w-]+=|<!doctype)"
 )
 _ENTITY = r"&(?:#[0-9xX]|[a-zA-Z][a-zA-Z0-9]{1,7};|amp|lt|gt|quot|nbsp)"
 _IS_HTML = re.compile(_ELEMENT)
 _HAS_ENTITY = re.compile(_ENTITY)
 _NOT_CONTENT = ["script", "style", "noscript", "template", "nav", "footer", "select"]
+_ENCLOSING = [*_NOT_CONTENT, "textarea", "title"]
 _BLOCKS = "p,div,br,li,tr,td,th,dd,dt,h1,h2,h3,h4,h5,h6,title,header,section,article,aside,blockquote,pre"
 
 _URL_PART = r"[\w/.?=&%#~+:@!$*;,-]"
 _NOISE = (
     rf"(?i:(?:https?|ftp):{_URL_PART}+|www\.{_URL_PART}+)",
     r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
-    # A Chinese name has no visible end unless a colon or a space follows it.
-    r"@[\p{Han}\w·-]{1,20}(?:[:： )）]|$)|@[\w-]+",
+    # A Chinese name has no visible end unless a colon follows it, or it is short and a space does.
+    r"@[\p{Han}\w·-]{1,20}[:：]|@[\p{Han}\w·-]{1,8}(?:[ )）]|$)|@[\w-]+",
     r"&nbsp;?",
     r"(?:转发|评论|收藏|阅读|赞) ?[(（]\d+[)）]",
     r"[(（\[【](?:组图|附图|多图|高清|图文|视频|图)\d*[)）\]】]",
-    r"(?:责任编辑|责编|编辑|来源|稿源|校对)[:：] ?[\p{Han}\w]{0,12}",
+    r"(?:责任编辑|责编|(?:^|[\s\p{Z}(（\[【。])(?:编辑|来源|稿源|校对))[:：] ?[\p{Han}\w]{0,12}",
     r"[(（]分享自[^)）]{0,20}[)）]|标签[:：]|[上下]一页",
 )
 
@@ -51,7 +52,14 @@ class Cleaner:
     boilerplate: tuple[str, ...] = ()
 
     def clean(self, texts: pa.Array) -> list[str]:
-        return self._denoised(self._plain(texts)).to_pylist()
+        plain = self._plain(texts)
+        cleaned = _denoised(plain, self.boilerplate)
+        if self.boilerplate:
+            # A text that says nothing else is no page with a footer: the passage is its content.
+            emptied = pc.invert(pc.match_substring_regex(cleaned, r"\pL"))
+            if emptied.true_count:
+                cleaned = pc.replace_with_mask(cleaned, emptied, _denoised(plain.filter(emptied), ()))
+        return cleaned.to_pylist()
 
     def learn_boilerplate(self, sample: pa.Array, share: float) -> "Cleaner":
         """This cleaner, also removing the passages that over `share` of the sample's documents repeat."""
@@ -102,12 +110,13 @@ class Cleaner:
             text = re.sub(pattern, " ", text, flags=re.MULTILINE)
         return text
 
-    def _denoised(self, texts: pa.Array) -> pa.Array:
-        longest_first = sorted(self.boilerplate, key=len, reverse=True)
-        anywhere = [_literal(passage) for passage in longest_first if len(passage) >= _SAFE_ANYWHERE]
-        alone = [_literal(passage) for passage in longest_first if len(passage) < _SAFE_ANYWHERE]
-        lines = [rf"^[\t\r\p{{Z}}]*(?:{'|'.join(alone)})[\t\r\p{{Z}}]*$"] if alone else []
-        return pc.replace_substring_regex(texts, "(?m)" + "|".join([*anywhere, *lines, *_NOISE]), " ")
+
+def _denoised(texts: pa.Array, boilerplate: tuple[str, ...]) -> pa.Array:
+    longest_first = sorted(boilerplate, key=len, reverse=True)
+    anywhere = [_literal(passage) for passage in longest_first if len(passage) >= _SAFE_ANYWHERE]
+    alone = [_literal(passage) for passage in longest_first if len(passage) < _SAFE_ANYWHERE]
+    lines = [rf"^[\t\r\p{{Z}}]*(?:{'|'.join(alone)})[\t\r\p{{Z}}]*$"] if alone else []
+    return pc.replace_substring_regex(texts, "(?m)" + "|".join([*anywhere, *lines, *_NOISE]), " ")
 
 
 def valid_texts(texts: pa.Array) -> pa.Array:
@@ -137,6 +146,13 @@ def _literal(passage: str) -> str:
 def _visible_text(markup: str) -> str:
     from selectolax.lexbor import LexborHTMLParser
 
+    # Text about HTML, or with `x<y`, opens tags that never close, and a parser would drop all that follows.
+    lowered = markup.lower()
+    unclosed = "".join(rf"|{name}\b" for name in _ENCLOSING if f"</{name}" not in lowered)
+    comments = "|!--" if "-->" in markup else ""
+    markup = re.sub(
+        rf"<(?=(?!){unclosed})|<(?![/!]?[a-z][^<>]*>{comments})", "&lt;", markup, flags=re.IGNORECASE
+    )
     page = LexborHTMLParser(markup)
     page.strip_tags(_NOT_CONTENT, recursive=True)
     for block in page.css(_BLOCKS):

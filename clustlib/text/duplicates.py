@@ -1,23 +1,26 @@
 """Reposts: exact and near copies across the whole corpus, in three shuffles of a few bytes a row."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
+from clustlib.engine.frames import BLOCK_BYTES, BLOCK_ROWS
 from clustlib.engine.rows import Rows, by_key
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.sketches import band_keys, group_pairs, near_pairs
 
-# A member of a group of copies: its content hash, the group's smallest one, and the group's row count.
-_HASH, _GROUP, _COPIES = range(3)
+# A member of a group of copies: its content hash, the group's smallest one, the group's rows and its own.
+_HASH, _GROUP, _COPIES, _OWN = range(4)
+_CROWD = 1000  # rows of one text in one block: so many are spread out, or one task would get them all
 GROUP_SCHEMA = pa.schema([(columns.HASH, pa.int64()), (columns.DUPLICATE_GROUP, pa.int64())])
 
 
 def copy_groups(blocks: Blocks[pa.Table]) -> Blocks[Array]:
-    """One block with a row of (hash, group, rows in the group) for each text that has a copy."""
+    """One block with a row of those four numbers for each text that has a copy."""
     count = blocks.partitions
 
     def to_buckets(table: pa.Table) -> Iterator[tuple[int, tuple[Array, ...]]]:
@@ -43,13 +46,18 @@ def with_duplicates(blocks: Blocks[Rows]) -> Blocks[Rows]:
 
     def split_rows(rows: Rows) -> Iterator[tuple[int, Rows | Array]]:
         rows = Rows(rows.table.drop_columns(columns.SKETCH), rows.matrix)
-        keys = np.where(
-            columns.usable(rows.table), rows.column(columns.HASH), np.arange(len(rows), dtype="u8")
-        )
+        hashes = rows.column(columns.HASH)
+        _, texts, repeats = np.unique(hashes, return_inverse=True, return_counts=True)
+        anywhere = ~columns.usable(rows.table) | (repeats[texts] >= _CROWD)
+        keys = np.where(anywhere, np.arange(len(rows), dtype=np.uint64), hashes)
         return ((bucket, rows.take(places)) for bucket, places in by_key(keys, count))
 
     def split_groups(groups: Array) -> Iterator[tuple[int, Rows | Array]]:
-        return ((bucket, groups[places]) for bucket, places in by_key(groups[:, _HASH], count))
+        everywhere = np.flatnonzero(groups[:, _OWN] >= _CROWD)
+        own = dict(by_key(groups[:, _HASH], count))
+        return (
+            (bucket, groups[np.union1d(own.get(bucket, everywhere), everywhere)]) for bucket in range(count)
+        )
 
     groups = copy_groups(blocks.map(lambda rows: rows.table)).flat_map(split_groups)
     return (
@@ -79,25 +87,29 @@ def _groups(parts: list[tuple[Array, Array]]) -> Array:
     rows = np.ones(len(members))
     rows[np.searchsorted(members[:, _HASH], repeats[:, 0])] = repeats[:, 1]
     _, groups = np.unique(members[:, _GROUP], return_inverse=True)
-    return np.column_stack([members, np.bincount(groups, rows)[groups].astype(np.uint64)])
+    return np.column_stack(
+        [members, np.bincount(groups, rows)[groups].astype(np.uint64), rows.astype(np.uint64)]
+    )
 
 
 def _joined(parts: list[Rows | Array]) -> Iterator[Rows]:
-    blocks = [part for part in parts if isinstance(part, Rows)]
-    if not blocks:
-        return
-    rows = Rows.concat(blocks)
     # A last row that matches nothing keeps every search result a valid place.
-    groups = np.vstack(
-        [*(part for part in parts if not isinstance(part, Rows)), np.full((1, 3), 2**64 - 1, "u8")]
-    )
+    last = np.full((1, 4), 2**64 - 1, np.uint64)
+    groups = np.vstack([*(part for part in parts if not isinstance(part, Rows)), last])
+    blocks = [part for part in parts if isinstance(part, Rows)]
+    filled = np.cumsum([max(len(block) / BLOCK_ROWS, block.table.nbytes / BLOCK_BYTES) for block in blocks])
+    for _, run in groupby(zip(filled, blocks, strict=True), lambda pair: int(pair[0])):
+        yield _with_groups(Rows.concat([block for _, block in run]), groups)
+
+
+def _with_groups(rows: Rows, groups: Array) -> Rows:
     found = groups[np.searchsorted(groups[:, _HASH], rows.column(columns.HASH))]
     copied = (found[:, _HASH] == rows.column(columns.HASH)) & columns.usable(rows.table)
     added = {
         columns.DUPLICATE_GROUP: pa.array(_names(found), mask=~copied),
         columns.COPIES: np.where(copied, found[:, _COPIES], 1).astype(np.float32),
     }
-    yield Rows(columns.with_columns(rows.table, added), rows.matrix)
+    return Rows(columns.with_columns(rows.table, added), rows.matrix)
 
 
 def _names(groups: Array) -> Array:

@@ -11,6 +11,7 @@ from pyspark.sql import SparkSession
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.files import Location
+from clustlib.engine.progress import log
 from clustlib.errors import InputError
 from clustlib.io.decoding import decode_text
 from clustlib.kernels.hashing import mix
@@ -67,6 +68,10 @@ def read_tokeniser(spark: SparkSession, settings: AnalysisSettings) -> Tokeniser
 def learn_analyser(spark: SparkSession, tables: Blocks[pa.Table], settings: AnalysisSettings) -> Analyser:
     tokeniser, sample = read_tokeniser(spark, settings), _survey_texts(tables)
     cleaner = Cleaner(settings.strip_pattern).learn_boilerplate(sample, settings.boilerplate_share)
+    if cleaner.boilerplate:
+        log.info(
+            "Boilerplate: %d repeated passages are ignored; model.json lists them.", len(cleaner.boilerplate)
+        )
     analyser = Analyser(cleaner, tokeniser, settings.max_characters)
     if settings.characters == "auto" and _is_short(analyser, sample):
         analyser = replace(analyser, tokeniser=replace(tokeniser, characters="all"))

@@ -11,7 +11,8 @@ from clustlib.text.cleaning import simplified
 
 # jieba's format: the term, then an optional frequency and part of speech. After Latin letters a lone
 # number is part of the term, as in `Windows 11`.
-_ENTRY = re.compile(r"(.+?)(?:\s+\d+\s+[a-z]{1,4}|(?<=[\u3400-\u9fff])\s+(?:\d+|[a-z]{1,2})|\t.*)?")
+_TAG = r"(?:[a-z]|n[rstzgw]|nrt|nrfg|v[ndg]|a[dng]|eng)"
+_ENTRY = re.compile(rf"(.+?)(?:\s+\d+\s+{_TAG}|(?<=[\u3400-\u9fff])\s+(?:\d+|{_TAG})|\t.*)?")
 
 
 @cache

@@ -116,3 +116,8 @@ def test_saving_never_replaces_another_folder(model, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(InputError, match="exists"):
         model.write().overwrite().save(str(tmp_path))
+
+
+def test_a_joined_frame_with_repeated_names_is_transformed(spark, frame, model):
+    joined = frame.crossJoin(spark.range(1))
+    assert model.transform(joined).columns[:5] == [*joined.columns, "cluster"]

@@ -127,9 +127,12 @@ def test_embeddings_decide_the_clusters_and_text_the_keywords(job, name):
 
 
 def test_repeated_ids_are_kept_and_a_kept_column_never_hides_a_result(job):
-    rows = [row | {"id": "007", "cluster": "mine"} for row in planted([20, 20])]
-    run, _ = job("fcm", rows, "--keep-columns", "cluster")
-    assert set(pq.read_table(run / "assignments")["input_cluster"].to_pylist()) == {"mine"}
+    rows = [
+        row | {"id": "007", "cluster": "mine", "input_cluster": "too", "user.name": "x"}
+        for row in planted([20, 20])
+    ]
+    run, _ = job("fcm", rows, "--keep-columns", "cluster,input_cluster,user.name", "--driver-rows", 0)
+    assert set(pq.read_table(run / "assignments")["input_input_cluster"].to_pylist()) == {"mine"}
     assert [read_json(run / "summary.json")[key] for key in ("rows", "repeated_ids")] == [40, 39]
 
 

@@ -143,3 +143,27 @@ def test_a_texts_counts_and_hash_never_depend_on_its_block(texts):
     assert bags(texts) == [bags([text])[0] for text in texts]
     alone = [counted([text]).table[columns.HASH][0].as_py() for text in texts]
     assert np.array_equal(counted(texts).table[columns.HASH].to_pylist(), alone)
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("@客服我的快递丢了怎么还不赔偿", "快递"),
+        ("基因编辑：人类胚胎研究的伦理争议", "胚胎"),
+        ("Use a <div> with a <select> for the dropdown", "dropdown"),
+        ("line<br>if x<y then profit falls", "profit"),
+        ("<p>arrow <!-- then profit falls", "profit"),
+    ],
+)
+def test_prose_that_resembles_dirt_stays(text, kept):
+    assert kept in terms(text)
+
+
+def test_a_text_of_boilerplate_alone_keeps_it():
+    assert (
+        bags(["物流太慢了。", "物流太慢了。包装很好"], cleaner=Cleaner((), ("物流太慢了。",)))[0]["物流"] == 1
+    )
+
+
+def test_a_model_number_is_no_frequency():
+    assert parse_user_dictionary("RTX 4090 ti\nWindows 11 home") == ("rtx 4090 ti", "windows 11 home")

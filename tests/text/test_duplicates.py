@@ -47,7 +47,21 @@ def test_reposts_with_a_twentieth_of_their_words_changed_are_found(length):
 
 def test_copies_are_counted_across_blocks_and_empty_rows_are_no_copies():
     table = grouped(
-        ["aa bb cc dd ee", "", "AA, bb cc dd ee!", "", "xx yy", "aa bb cc dd ee ff"], block_rows=2
+        ["aa bb cc dd ee gg hh", "", "AA, bb cc dd ee gg hh!", "", "xx yy", "aa bb cc dd ee gg hh ff"],
+        block_rows=2,
     )
     assert table[columns.COPIES].to_pylist() == [3, 1, 3, 1, 1, 3]
     assert len(set(table[columns.DUPLICATE_GROUP].drop_null().to_pylist())) == 1
+
+
+def test_short_texts_of_opposite_meaning_are_no_copies():
+    texts = ["I love this phone and it is the best", "I hate this phone and it is the best"]
+    assert grouped(texts)[columns.DUPLICATE_GROUP].null_count == 2
+
+
+def test_a_flood_of_one_text_is_spread_over_blocks_and_still_one_group(monkeypatch):
+    monkeypatch.setattr(DriverBlocks, "partitions", 3)
+    table = described(["aa bb"] * 1200 + ["cc dd"])
+    blocks = with_duplicates(DriverBlocks([Rows.without_vectors(table)])).collect()
+    assert max(map(len, blocks)) <= 401
+    assert sorted(Rows.concat(blocks).column(columns.COPIES)) == [1] + [1200] * 1200
