@@ -36,12 +36,13 @@ def mllib(segmenter, source, output, clusters):
     from pyspark.ml.feature import IDF, CountVectorizer, Normalizer
     from pyspark.sql import functions as F
 
+    frame = session().read.parquet(source)
+
     @F.pandas_udf("array<string>")
     def segment(texts: pd.Series) -> pd.Series:
         cut = __import__(segmenter).cut
         return texts.map(lambda text: words(cut, text))
 
-    frame = session().read.parquet(source)
     if frame.rdd.getNumPartitions() < os.cpu_count():
         frame = frame.repartition(os.cpu_count())
     tokens = frame.select("id", segment("text").alias("words")).cache()
