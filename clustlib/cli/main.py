@@ -13,6 +13,9 @@ from clustlib.cli.arguments import Request, parse
 from clustlib.cli.submit import own_standard_error
 from clustlib.errors import OutputError, input_error_in, redact
 
+_JVM_DEATHS = ("java.lang.OutOfMemoryError", "Py4JNetworkError", "Py4JJavaError: <exception str() failed>")
+_JVM_DIED = "Spark ran out of memory or was stopped. Give it more, as in --conf spark.driver.memory=4g."
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
@@ -30,8 +33,11 @@ def _status(arguments: Sequence[str]) -> int:
     except OutputError as error:
         return _fail(str(error), 1)
     except Exception as error:
+        trace = traceback.format_exc()
+        if any(sign in trace for sign in _JVM_DEATHS):
+            return _fail(_JVM_DIED, 1)
         fault = input_error_in(error)
-        return _fail(str(fault), 2) if fault else _fail(traceback.format_exc(), 1)
+        return _fail(str(fault), 2) if fault else _fail(trace, 1)
     return 0
 
 

@@ -40,13 +40,13 @@ _EVERYWHERE = {
 def start_session(name: str, settings: SparkSettings) -> SparkSession:
     """Join spark-submit's JVM, or start one that suits this machine."""
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    conf = dict(_EVERYWHERE)
+    conf, asked = dict(_EVERYWHERE), dict(pair.split("=", 1) for pair in settings.conf)
     if submitted:
         pyspark.SparkContext._ensure_initialized()
         given = dict(pyspark.SparkConf().getAll())
     else:
         given = {}
-        conf |= _launch_conf()
+        conf |= _launch_conf(asked)
     master = settings.master or given.get("spark.master", "local[*]")
     if master == "local" or master.startswith("local["):
         conf |= _local_conf()
@@ -55,7 +55,7 @@ def start_session(name: str, settings: SparkSettings) -> SparkSession:
         if not submitted and sys.platform == "linux":  # elsewhere these libraries don't survive a fork
             conf["spark.python.daemon.module"] = "clustlib.engine.daemon"
     conf = {key: value for key, value in conf.items() if key not in given}
-    conf |= dict(pair.split("=", 1) for pair in settings.conf)
+    conf |= asked
     conf |= {"spark.master": master, "spark.app.name": f"clustlib {name}"}
     if pyspark.SparkContext._gateway is None:
         _launch_jvm(conf)
@@ -96,17 +96,16 @@ def _launch_jvm(conf: dict[str, str]) -> None:
     pyspark.SparkContext._ensure_initialized(gateway=gateway)
 
 
-def _launch_conf() -> dict[str, str]:
-    return {
-        "spark.driver.memory": f"{max(1024, _memory_bytes() // 3 >> 20)}m",
-        # The JVM only moves bytes here, so the optimising compiler costs more CPU than it saves.
+def _launch_conf(asked: dict[str, str]) -> dict[str, str]:
+    # The JVM only moves bytes here, so the optimising compiler costs more CPU than it saves.
+    options = (
+        f"-XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:+UseParallelGC -Dlog4j2.configurationFile={_LOGGING}"
+    )
+    megabytes = max(1024, _memory_bytes() // 3 >> 20)
+    if "spark.driver.memory" not in asked:
         # A small young generation spares the kernel gigabytes of page faults.
-        "spark.driver.extraJavaOptions": (
-            "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:+UseParallelGC "
-            "-XX:MaxNewSize=384m -XX:NewSize=384m "
-            f"-Dlog4j2.configurationFile={_LOGGING}"
-        ),
-    }
+        options += f" -Xmn{min(384, megabytes // 4)}m"
+    return {"spark.driver.memory": f"{megabytes}m", "spark.driver.extraJavaOptions": options}
 
 
 def _local_conf() -> dict[str, str]:

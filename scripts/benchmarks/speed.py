@@ -98,10 +98,12 @@ def scale():
     runs = {
         "179,100 articles": flags(enlarged()),
         "the same, one core": [*flags(enlarged()), "--master", "local[1]"],
-        "the same, a 600 MB JVM: the cache spills": [
+        "the same, a 1 GB JVM: the cache spills": [
             *flags(enlarged()),
             "--conf",
-            "spark.driver.memory=600m",
+            "spark.driver.memory=1g",
+            "--conf",
+            "spark.memory.fraction=0.2",
         ],
         "1,791,000 articles": flags(enlarged(times=100)),
     }
