@@ -52,7 +52,7 @@ def start_session(name: str, settings: SparkSettings) -> SparkSession:
         conf |= _local_conf()
         # The workers need this environment's packages, whether or not it is activated.
         os.environ["PYSPARK_PYTHON"] = sys.executable
-        if not submitted and sys.platform == "linux":  # elsewhere these libraries don't survive a fork
+        if sys.platform == "linux":  # elsewhere these libraries don't survive a fork
             conf["spark.python.daemon.module"] = "clustlib.engine.daemon"
     conf = {key: value for key, value in conf.items() if key not in given}
     conf |= asked
