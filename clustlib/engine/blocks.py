@@ -52,7 +52,7 @@ class Blocks(ABC, Generic[T]):
 
     @abstractmethod
     def cached(self) -> AbstractContextManager["Blocks[T]"]:
-        """These blocks, computed by the first pass and kept, in memory or on disk, until the exit."""
+        """These blocks, computed by the first pass and kept until the exit."""
 
     @abstractmethod
     def cached_by_key(

@@ -22,6 +22,8 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 FAN_IN = 32  # partial results that one task, or the driver, combines
+# The system keeps hot files in memory anyway, and a small JVM that holds large blocks runs out of heap.
+_STORAGE = StorageLevel.DISK_ONLY
 
 # Pickles only ever pass between the tasks of one job; none is saved.
 _PICKLED = "key long, block binary"
@@ -57,7 +59,7 @@ class SparkBlocks(Blocks[T]):
 
     @contextmanager
     def cached(self) -> Iterator[Blocks[T]]:
-        frame = self._stored()[0].persist(StorageLevel.MEMORY_AND_DISK_DESER)
+        frame = self._stored()[0].persist(_STORAGE)
         try:
             yield SparkBlocks(frame, _unpickled, self._partitions)
         finally:
@@ -65,7 +67,7 @@ class SparkBlocks(Blocks[T]):
 
     @contextmanager
     def cached_by_key(self: Any) -> Iterator[Callable[[range], Blocks[Any]]]:
-        frame = self._run(_pickled, _PICKLED)[0].persist(StorageLevel.MEMORY_AND_DISK_DESER)
+        frame = self._run(_pickled, _PICKLED)[0].persist(_STORAGE)
         try:
             yield lambda keys: SparkBlocks(
                 frame.where(F.col("key").between(keys.start, keys.stop - 1)), _unpickled, self._partitions

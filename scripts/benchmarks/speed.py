@@ -98,13 +98,7 @@ def scale():
     runs = {
         "179,100 articles": flags(enlarged()),
         "the same, one core": [*flags(enlarged()), "--master", "local[1]"],
-        "the same, a 1 GB JVM: the cache spills": [
-            *flags(enlarged()),
-            "--conf",
-            "spark.driver.memory=1g",
-            "--conf",
-            "spark.memory.fraction=0.2",
-        ],
+        "the same, a 1 GB JVM": [*flags(enlarged()), "--conf", "spark.driver.memory=1g"],
         "1,791,000 articles": flags(enlarged(times=100)),
     }
     print("\n| fcm | seconds | over the first | Python driver, MB |\n|---|---|---|---|")
