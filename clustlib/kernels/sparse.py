@@ -34,6 +34,17 @@ def keep_entries(rows: Sparse, keep: Array) -> Sparse:
     return sparse.csr_array((rows.data[kept], rows.indices[kept], pointers), shape=rows.shape)
 
 
+def renumbered(rows: Sparse, places: Array, width: int) -> Sparse:
+    """The rows with column j moved to `places[j]`, or dropped where that is negative."""
+    moved = sparse.csr_array((rows.data, places.take(rows.indices), rows.indptr), (rows.shape[0], width))
+    return keep_entries(moved, moved.indices >= 0)
+
+
+def kept_places(kept: Array) -> Array:
+    """For `renumbered`, from a mask of the columns to keep."""
+    return np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
+
+
 def squared_lengths(rows: Matrix) -> Array:
     if sparse.issparse(rows):
         return reduce_rows(rows, np.square(rows.data))

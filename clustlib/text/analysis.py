@@ -13,7 +13,7 @@ from clustlib.engine import columns
 from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.hashing import hash_runs
 from clustlib.kernels.sketches import sketch_rows
-from clustlib.kernels.sparse import keep_entries, reduce_rows
+from clustlib.kernels.sparse import kept_places, reduce_rows, renumbered
 from clustlib.text.characters import text_of
 from clustlib.text.cleaning import Cleaner, has_markup, valid_texts
 from clustlib.text.tokens import Tokeniser, Tokens
@@ -71,7 +71,7 @@ class Analyser:
         dictionary, all_counts = _count([self.tokeniser.tokens(chunk) for chunk in _chunks(cleaned)])
         terms, term_hashes = _decoded(dictionary)
         wanted = self._wanted(terms)
-        counts = _only_columns(all_counts, wanted)
+        counts = renumbered(all_counts, kept_places(wanted), int(wanted.sum()))
         described = {
             # Numbers and stop words count here: two reports that differ only in figures are not copies.
             columns.HASH: reduce_rows(all_counts, term_hashes.take(all_counts.indices) * all_counts.data),
@@ -133,12 +133,6 @@ def _decoded(dictionary: pa.Array) -> tuple[pa.Array, Array]:
     in_bytes = np.concatenate([[0], np.cumsum(widths)]).astype(np.int32)[offsets]
     buffers = [None, pa.py_buffer(in_bytes), pa.py_buffer(text_of(codes).encode())]
     return pa.Array.from_buffers(pa.string(), len(dictionary), buffers), hash_runs(codes, offsets)
-
-
-def _only_columns(counts: Sparse, wanted: Array) -> Sparse:
-    kept = keep_entries(counts, wanted.take(counts.indices))
-    renumbered = (np.cumsum(wanted, dtype=np.int32) - 1).take(kept.indices)
-    return sparse.csr_array((kept.data, renumbered, kept.indptr), shape=(counts.shape[0], wanted.sum()))
 
 
 def _excerpts(texts: pa.Array, cleaned: list[str]) -> pa.Array:

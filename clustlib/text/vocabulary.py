@@ -13,7 +13,7 @@ from clustlib.engine.blocks import Blocks
 from clustlib.engine.rows import Rows, by_key
 from clustlib.errors import InputError
 from clustlib.kernels.arrays import Array, Sparse
-from clustlib.kernels.sparse import keep_entries, row_numbers, unit_rows, with_values
+from clustlib.kernels.sparse import renumbered, row_numbers, unit_rows, with_values
 from clustlib.settings.text import TextSettings
 from clustlib.text.analysis import Counted
 
@@ -45,9 +45,7 @@ class Vocabulary:
 
 def align(counts: Sparse, terms: pa.Array, known: pa.Array) -> Sparse:
     """Counts over `terms` as counts over `known`; other terms are dropped."""
-    places = pc.index_in(terms, known).fill_null(-1).to_numpy().take(counts.indices)
-    moved = sparse.csr_array((counts.data, places, counts.indptr), shape=(counts.shape[0], len(known)))
-    aligned = keep_entries(moved, places >= 0)
+    aligned = renumbered(counts, pc.index_in(terms, known).fill_null(-1).to_numpy(), len(known))
     # In one order, a document's sums round the same way whichever block it is in.
     pairs = np.sort(
         row_numbers(aligned).astype(np.int64) << 40 | aligned.indices.astype(np.int64) << 16 | aligned.data

@@ -13,9 +13,10 @@ from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.hashing import mix
 from clustlib.kernels.sparse import (
     group_sums,
-    keep_entries,
+    kept_places,
     per_entry,
     reduce_rows,
+    renumbered,
     squared_lengths,
     top_per_row,
     unit_rows,
@@ -65,17 +66,6 @@ class Bag:
 
 def scaled(rows: Sparse, by_term: Array) -> Sparse:
     return with_values(rows, rows.data * by_term.take(rows.indices))
-
-
-def renumbered(rows: Sparse, places: Array, width: int) -> Sparse:
-    """The rows with column j moved to `places[j]`, or dropped where that is negative."""
-    moved = sparse.csr_array((rows.data, places.take(rows.indices), rows.indptr), (rows.shape[0], width))
-    return keep_entries(moved, moved.indices >= 0)
-
-
-def kept_places(kept: Array) -> Array:
-    """For `renumbered`, from a mask of the columns to keep."""
-    return np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
 
 
 def heaviest(weights: Array, count: int) -> Array:

@@ -11,10 +11,10 @@ from clustlib.engine import columns
 from clustlib.io.models import Saved
 from clustlib.kernels.affinity import Schedule
 from clustlib.kernels.arrays import Array
-from clustlib.kernels.sparse import unit_rows
+from clustlib.kernels.sparse import renumbered, unit_rows
 from clustlib.kernels.tracking import Rules, match
 from clustlib.methods.model import Inputs, Model
-from clustlib.methods.stream.bags import Bag, bag_of, renumbered, scaled
+from clustlib.methods.stream.bags import Bag, bag_of, scaled
 from clustlib.methods.stream.saving import restored_state, saved_state
 from clustlib.methods.stream.state import State
 from clustlib.text.analysis import Analyser

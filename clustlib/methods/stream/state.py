@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from clustlib.kernels.arrays import Array, Sparse
-from clustlib.kernels.sparse import group_sums, top_per_row
+from clustlib.kernels.sparse import group_sums, kept_places, renumbered, top_per_row
 from clustlib.kernels.tracking import flattening
-from clustlib.methods.stream.bags import heaviest, kept_places, renumbered, scaled
+from clustlib.methods.stream.bags import heaviest, scaled
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.vocabulary import inverse_frequencies
 
