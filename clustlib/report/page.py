@@ -3,13 +3,13 @@
 import base64
 import zlib
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined, Template
 
 from clustlib.engine.rows import Rows
+from clustlib.io.packaged import package_file
 from clustlib.report import listing, wording
 from clustlib.report.atlas import atlas
 from clustlib.report.history import History
@@ -79,11 +79,8 @@ def _template() -> Template:
 
 @cache
 def _packed_plotly() -> str:
-    """plotly.js is nearly 5 MB, so the browser inflates it. Read as a file: importing plotly is slow."""
-    package = find_spec("plotly")
-    if package is None or package.origin is None:
-        raise ModuleNotFoundError("The report needs plotly: pip install plotly", name="plotly")
-    source = (Path(package.origin).parent / "package_data" / "plotly.min.js").read_bytes()
+    """plotly.js is nearly 5 MB, so the browser inflates it."""
+    source = package_file("plotly", "package_data/plotly.min.js").read_bytes()
     return base64.b64encode(zlib.compress(source, level=1)).decode()
 
 

@@ -1,6 +1,5 @@
 """A block of texts to term counts. Each distinct term is decoded and filtered once per block."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -14,12 +13,11 @@ from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.hashing import hash_runs
 from clustlib.kernels.sketches import sketch_rows
 from clustlib.kernels.sparse import kept_places, reduce_rows, renumbered
-from clustlib.text.characters import text_of
+from clustlib.text.characters import codes_in, distinct_strings, text_of
 from clustlib.text.cleaning import Cleaner, has_markup, valid_texts
 from clustlib.text.tokens import Tokeniser, Tokens
 
 EXCERPT_CHARACTERS = 120
-_CHUNK_CHARACTERS = 200_000  # the arrays of one chunk fit the CPU's cache
 # A number; a lone letter; a string too long to be a word.
 _NOT_A_TERM = r"^[\pN零〇一二两三四五六七八九十百千万亿]+$|^\P{Han}$|[^ ]{41}"
 
@@ -68,7 +66,7 @@ class Analyser:
     def _counted(self, table: pa.Table, texts: pa.Array) -> Counted:
         texts, cut = self._within_limit(texts)
         cleaned = self.cleaner.clean(texts)
-        dictionary, all_counts = _count([self.tokeniser.tokens(chunk) for chunk in _chunks(cleaned)])
+        dictionary, all_counts = _count(self.tokeniser.tokens(cleaned))
         terms, term_hashes = _decoded(dictionary)
         wanted = self._wanted(terms)
         counts = renumbered(all_counts, kept_places(wanted), int(wanted.sum()))
@@ -98,19 +96,9 @@ class Analyser:
         return (~junk | among(self.tokeniser.user_words)) & ~among(self.tokeniser.stop_words)
 
 
-def _chunks(texts: list[str]) -> Iterator[list[str]]:
-    start = size = 0
-    for end, text in enumerate(texts, 1):
-        size += len(text) + 1
-        if size >= _CHUNK_CHARACTERS or end == len(texts):
-            yield texts[start:end]
-            start, size = end, 0
-
-
 def _count(chunks: list[Tokens]) -> tuple[pa.Array, Sparse]:
     """The distinct tokens, and how often each document has each."""
-    encoded = pa.chunked_array([chunk.strings for chunk in chunks]).dictionary_encode().combine_chunks()
-    ids = np.split(encoded.indices.to_numpy(), np.cumsum([len(chunk.strings) for chunk in chunks[:-1]]))
+    dictionary, ids = distinct_strings([chunk.strings for chunk in chunks])
     parts = []
     for chunk, chunk_ids in zip(chunks, ids, strict=True):
         pairs = np.sort(chunk.documents << 32 | chunk_ids)
@@ -118,17 +106,16 @@ def _count(chunks: list[Tokens]) -> tuple[pa.Array, Sparse]:
         counts = np.minimum(np.diff(firsts, append=len(pairs)), 0xFFFF).astype(np.uint16)
         pairs = pairs[firsts]
         pointers = np.searchsorted(pairs, np.arange(chunk.document_count + 1) << 32).astype(np.int32)
-        shape = (chunk.document_count, len(encoded.dictionary))
+        shape = (chunk.document_count, len(dictionary))
         parts.append(sparse.csr_array((counts, pairs.astype(np.int32), pointers), shape=shape))
-    return encoded.dictionary, sparse.vstack(parts, format="csr")
+    return dictionary, sparse.vstack(parts, format="csr")
 
 
 def _decoded(dictionary: pa.Array) -> tuple[pa.Array, Array]:
     """UTF-16 tokens as Arrow strings, and a hash of each."""
     if not len(dictionary):
         return pa.array([], pa.string()), np.zeros(0, np.uint64)
-    offsets = np.frombuffer(dictionary.buffers()[1], np.int32, len(dictionary) + 1) // 2
-    codes = np.frombuffer(dictionary.buffers()[2], np.uint16, offsets[-1])
+    codes, offsets = codes_in(dictionary)
     widths = 1 + (codes >= 0x80) + (codes >= 0x800)
     in_bytes = np.concatenate([[0], np.cumsum(widths)]).astype(np.int32)[offsets]
     buffers = [None, pa.py_buffer(in_bytes), pa.py_buffer(text_of(codes).encode())]

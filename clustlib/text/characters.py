@@ -1,11 +1,14 @@
 """Text as arrays of UTF-16 code units, so that folding and splitting run at NumPy's speed."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import pyarrow as pa
 
+from clustlib.engine.columns import string_bytes
 from clustlib.kernels.arrays import Array
 
 GAP, HAN, WORD = 0, 1, 2
@@ -50,6 +53,24 @@ def codes_of(text: str) -> Array:
 
 def text_of(codes: Array) -> str:
     return str(codes.data, "utf-16-le")
+
+
+def strings_of(codes: Array, offsets: Array) -> pa.Array:
+    """The text between each two offsets as a UTF-16 string in Arrow, without a copy."""
+    buffers = [None, pa.py_buffer(2 * offsets.astype(np.int32)), pa.py_buffer(codes)]
+    return pa.Array.from_buffers(pa.binary(), max(0, len(offsets) - 1), buffers)
+
+
+def codes_in(strings: pa.Array) -> tuple[Array, Array]:
+    """The reverse: the text of those strings, and their offsets."""
+    offsets, content = string_bytes(strings)
+    return content.view(np.uint16), offsets // 2
+
+
+def distinct_strings(parts: Sequence[pa.Array]) -> tuple[pa.Array, list[Array]]:
+    """The distinct strings of all the parts, and each part as places among them."""
+    encoded = pa.chunked_array(parts).dictionary_encode().combine_chunks()
+    return encoded.dictionary, np.split(encoded.indices.to_numpy(), np.cumsum([*map(len, parts)])[:-1])
 
 
 def fold_word(word: str) -> str:

@@ -1,20 +1,35 @@
 """Where words start. jieba cuts the runs of Chinese characters; a change of script cuts the rest.
 
-Only the lengths of jieba's words are kept: turning millions of Python strings into ids would cost
-as much again as the segmentation.
+jieba is the slowest step of a run, and most of what it would read repeats. So the text is first parted
+wherever no dictionary word could span, and jieba cuts each distinct span once: a fifth of the characters.
+As in its own two steps, the dictionary goes first and the HMM then joins what is left single.
+A *link* says that a character and the next lie in one span or word.
 """
 
-from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from scipy import sparse
 
-from clustlib.kernels.arrays import Array
-from clustlib.text.characters import HAN, WORD, codes_of, tables, text_of
+from clustlib.kernels.arrays import Array, Sparse
+from clustlib.kernels.sparse import per_entry
+from clustlib.text.characters import (
+    HAN,
+    WORD,
+    codes_in,
+    codes_of,
+    distinct_strings,
+    strings_of,
+    tables,
+    text_of,
+)
+from clustlib.text.lexicon import Lexicon
 
-_LONGEST_RUN = 250  # so that every word's length fits a byte
+_LONGEST_SPAN = 250  # so that every word's length fits a byte
 _USER_FREQUENCY = 2000  # high enough to win against the neighbours of a term, not only its own parts
 
 
@@ -22,29 +37,25 @@ class Segmenter:
     def __init__(self, implementation: str, user_words: tuple[str, ...]) -> None:
         chinese = [word for word in user_words if (tables().kind[codes_of(word)] == HAN).all()]
         phrases = sorted(set(user_words) - set(chinese))
-        self._cut = _jieba(implementation, [word for word in chinese if len(word) > 1])
+        self._implementation = implementation
+        self._words = [word for word in chinese if len(word) > 1]
         self._phrases: Any = None
         if phrases:
             from ahocorasick_rs import AhoCorasick
 
             self._phrases = AhoCorasick(phrases)
 
-    def split(self, codes: Array) -> tuple[Array, Array]:
-        """Folded text as words and gaps: where each starts and the last ends, and the kind of each."""
-        kinds = tables().kind.take(codes)
-        starts = np.ones(len(codes) + 1, bool)
-        np.not_equal(kinds[1:], kinds[:-1], out=starts[1:-1])
-        phrases = self._find_phrases(codes, kinds, starts)
-        for start, end in phrases:
-            kinds[start:end] = WORD
-        self._mark_chinese(codes, kinds == HAN, starts)
-        for start, end in phrases:
-            starts[start:end] = False
-            starts[[start, end]] = True
-        offsets = np.flatnonzero(starts)
-        return offsets, kinds.take(offsets[:-1])
+    def split(self, chunks: Sequence[Array]) -> list[tuple[Array, Array]]:
+        """Each chunk of folded text as words and gaps: where each starts and the last ends, and its kind."""
+        kinds = [tables().kind.take(codes) for codes in chunks]
+        phrases = [self._find_phrases(*chunk) for chunk in zip(chunks, kinds, strict=True)]
+        han = [own == HAN for own in kinds]
+        for own, found in zip(han, phrases, strict=True):
+            for start, end in found:
+                own[start:end] = False
+        return list(map(_words, kinds, self._chinese_links(chunks, han), phrases))
 
-    def _find_phrases(self, codes: Array, kinds: Array, starts: Array) -> list[tuple[int, int]]:
+    def _find_phrases(self, codes: Array, kinds: Array) -> list[tuple[int, int]]:
         """The user's terms that jieba can't hold, leftmost and longest first, never inside a Latin word."""
         if self._phrases is None:
             return []
@@ -52,22 +63,74 @@ class Segmenter:
         found: list[tuple[int, int]] = []
         matches = self._phrases.find_matches_as_indexes(text, overlapping=True)
         for _, start, end in sorted(matches, key=lambda match: (match[1], -match[2])):
-            whole = all(starts[edge] or kinds[edge] != WORD for edge in (start, end))
+            whole = not any(kinds[edge - 1] == kinds[edge] == WORD for edge in (start, end))
             if whole and (not found or start >= found[-1][1]):
                 found.append((start, end))
         return found
 
-    def _mark_chinese(self, codes: Array, han: Array, starts: Array) -> None:
-        han[1:-1] &= han[:-2] | han[2:]  # a lone character is a word without asking
-        sent = han.copy()
-        sent[1:] |= han[:-1]  # each run, and one more place for the space that ends it
-        runs = np.where(han, codes, np.uint16(ord(" ")))[sent]
-        if not len(runs):
-            return
-        lengths = b"".join(bytes(map(len, self._cut(piece))) for piece in _pieces(runs))
-        marks = np.zeros(len(runs) + 1, bool)
-        marks[0] = marks[np.cumsum(np.frombuffer(lengths, np.uint8), dtype=np.intp)] = True
-        starts[:-1][sent] = marks[:-1]
+    def _chinese_links(self, chunks: Sequence[Array], han: list[Array]) -> list[Array]:
+        runs = [own[:-1] & own[1:] for own in han]
+        if not any(map(np.any, runs)):
+            return runs
+        spans = [own & self._lexicon.may_join(codes) for own, codes in zip(runs, chunks, strict=True)]
+        known = self._cut(chunks, spans, hmm=False)
+        guessed = self._cut(chunks, list(map(_among_singles, runs, known)), hmm=True)
+        return list(map(np.logical_or, known, guessed))
+
+    def _cut(self, chunks: Sequence[Array], links: list[Array], hmm: bool) -> list[Array]:
+        """The links, less those that jieba cuts."""
+        bounds = list(map(_span_bounds, links))
+        spans = [
+            strings_of(codes, own).take(np.arange(0, len(own), 2))
+            for codes, own in zip(chunks, bounds, strict=True)
+        ]
+        distinct, numbers = distinct_strings(spans)
+        if len(distinct):
+            cuts = self._inner_cuts(distinct, hmm)
+            is_cut = np.diff(cuts.indptr) > 0
+            for own_links, own_bounds, own_numbers in zip(links, bounds, numbers, strict=True):
+                parted = np.flatnonzero(is_cut.take(own_numbers))
+                found = cuts[own_numbers.take(parted)]
+                own_links[per_entry(found, own_bounds.take(2 * parted)) + found.indices] = False
+        return links
+
+    def _inner_cuts(self, spans: pa.Array, hmm: bool) -> Sparse:
+        """Spans × their links, marked where jieba cuts. Only its words' lengths are kept."""
+        codes, offsets = codes_in(spans)
+        spaced = np.insert(codes, offsets[1:], ord(" "))
+        lengths = b"".join(bytes(map(len, self._jieba(piece, hmm))) for piece in _pieces(spaced))
+        ends = np.cumsum(np.frombuffer(lengths, np.uint8), dtype=np.intp)[:-1]
+        inner = ends[(spaced[ends - 1] != ord(" ")) & (spaced[ends] != ord(" "))] - 1
+        begins = offsets + np.arange(len(offsets))
+        pointers = np.searchsorted(inner, begins)
+        places = inner - np.repeat(begins[:-1], np.diff(pointers))
+        return sparse.csr_array((np.ones(len(inner), bool), places, pointers), (len(spans), len(spaced)))
+
+    # Both load with the first Chinese text, since English never needs them.
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        return Lexicon(self._words)
+
+    @cached_property
+    def _jieba(self) -> Any:
+        """From a text, and whether to use the HMM, to its words."""
+        if self._implementation == "rjieba":
+            import rjieba
+
+            return self._with_words(rjieba.Jieba() if self._words else rjieba).cut
+        import jieba
+
+        tokenizer = jieba.Tokenizer()
+        # Built in memory: jieba's own start-up trusts a cache file in the shared temporary folder.
+        tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
+        tokenizer.initialized = True
+        self._with_words(tokenizer)
+        return lambda text, hmm: tokenizer.cut(text, HMM=hmm)
+
+    def _with_words(self, tokenizer: Any) -> Any:
+        for word in self._words:
+            tokenizer.add_word(word, max(_USER_FREQUENCY, tokenizer.suggest_freq(word)), None)
+        return tokenizer
 
 
 @lru_cache(maxsize=2)
@@ -76,33 +139,38 @@ def segmenter_for(implementation: str, user_words: tuple[str, ...]) -> Segmenter
     return Segmenter(implementation, user_words)
 
 
-def _pieces(runs: Array) -> list[str]:
-    """The text in pieces of about 2,000 characters, cut between runs and within the overlong ones."""
-    ends = np.flatnonzero(runs == ord(" ")) + 1
+def _span_bounds(links: Array) -> Array:
+    """Where each span starts and ends, in turn."""
+    bounds = np.flatnonzero(np.diff(links, prepend=False, append=False))
+    bounds[1::2] += 1
+    return bounds
+
+
+def _among_singles(runs: Array, joined: Array) -> Array:
+    """The links of a run between two characters that are each a word alone."""
+    links = runs & ~joined
+    links[1:] &= ~joined[:-1]
+    links[:-1] &= ~joined[1:]
+    return links
+
+
+def _words(kinds: Array, chinese_links: Array, phrases: list[tuple[int, int]]) -> tuple[Array, Array]:
+    starts = np.ones(len(kinds) + 1, bool)
+    starts[1:-1] = ((kinds[1:] != kinds[:-1]) | (kinds[1:] == HAN)) & ~chinese_links
+    for start, end in phrases:
+        kinds[start] = WORD
+        starts[start:end] = False
+        starts[[start, end]] = True
+    offsets = np.flatnonzero(starts)
+    return offsets, kinds.take(offsets[:-1])
+
+
+def _pieces(spans: Array) -> list[str]:
+    """The text in pieces of about 2,000 characters, cut between spans and within the overlong ones."""
+    ends = np.flatnonzero(spans == ord(" ")) + 1
     begins = np.concatenate([[0], ends[:-1]])
-    cuts = {0, len(runs), *ends[np.searchsorted(ends, np.arange(0, len(runs), 2000))].tolist()}
-    for run in np.flatnonzero(ends - begins > _LONGEST_RUN):
-        cuts.update(range(begins[run], ends[run], _LONGEST_RUN))
-    text, places = text_of(runs), sorted(cuts)
+    cuts = {0, len(spans), *ends[np.searchsorted(ends, np.arange(0, len(spans), 2000))].tolist()}
+    for span in np.flatnonzero(ends - begins > _LONGEST_SPAN):
+        cuts.update(range(begins[span], ends[span], _LONGEST_SPAN))
+    text, places = text_of(spans), sorted(cuts)
     return [text[start:end] for start, end in pairwise(places)]
-
-
-def _jieba(implementation: str, words: list[str]) -> Callable[[str], Iterable[str]]:
-    @cache  # loaded by the first Chinese text, since English never needs it
-    def load() -> Any:
-        if implementation == "rjieba":
-            import rjieba
-
-            tokenizer = rjieba.Jieba() if words else rjieba
-        else:
-            import jieba
-
-            tokenizer = jieba.Tokenizer()
-            # Built in memory: jieba's own start-up trusts a cache file in the shared temporary folder.
-            tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
-            tokenizer.initialized = True
-        for word in words:
-            tokenizer.add_word(word, max(_USER_FREQUENCY, tokenizer.suggest_freq(word)), None)
-        return tokenizer.cut
-
-    return lambda piece: load()(piece)

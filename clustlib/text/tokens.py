@@ -1,5 +1,6 @@
 """Cleaned texts to tokens: UTF-16 strings in Arrow, each with its document's number."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustlib.kernels.arrays import Array
-from clustlib.text.characters import GAP, HAN, WORD, codes_of, fold_documents, tables
+from clustlib.text.characters import GAP, HAN, WORD, codes_of, fold_documents, strings_of, tables
 from clustlib.text.segmenting import segmenter_for
 
+_CHUNK_CHARACTERS = 200_000  # the arrays of one chunk fit the CPU's cache
 _SENTENCE_ENDS = codes_of("。.!?;\n")
 _SPACE = pa.scalar(" ".encode("utf-16-le"))
 
@@ -34,9 +36,13 @@ class Tokeniser:
     characters: str = "off"  # which single Chinese characters count: off, words (those that are one) or all
     ngrams: int = 1
 
-    def tokens(self, texts: list[str]) -> Tokens:
-        codes, document_offsets = fold_documents(texts)
-        offsets, kinds = segmenter_for(self.segmenter, self.user_words).split(codes)
+    def tokens(self, texts: list[str]) -> list[Tokens]:
+        """The tokens of each chunk of these texts."""
+        chunks = [fold_documents(chunk) for chunk in _chunks(texts)]
+        words = segmenter_for(self.segmenter, self.user_words).split([codes for codes, _ in chunks])
+        return [self._tokens(*chunk, *own) for chunk, own in zip(chunks, words, strict=True)]
+
+    def _tokens(self, codes: Array, document_offsets: Array, offsets: Array, kinds: Array) -> Tokens:
         starts = offsets[:-1]
         kept = (kinds != GAP) & ((np.diff(offsets) > 1) | self._counts_alone.take(codes.take(starts)))
         tokens = _pick(codes, offsets, kept, document_offsets)
@@ -75,12 +81,20 @@ class Tokeniser:
         return tokens
 
 
+def _chunks(texts: list[str]) -> Iterator[list[str]]:
+    start = size = 0
+    for end, text in enumerate(texts, 1):
+        size += len(text) + 1
+        if size >= _CHUNK_CHARACTERS or end == len(texts):
+            yield texts[start:end]
+            start, size = end, 0
+
+
 def _pick(codes: Array, offsets: Array, kept: Array, document_offsets: Array) -> Tokens:
-    buffers = [None, pa.py_buffer(2 * offsets.astype(np.int32)), pa.py_buffer(codes)]
     places = np.flatnonzero(kept)
     per_document = np.diff(np.searchsorted(places, np.searchsorted(offsets, document_offsets)))
     return Tokens(
-        pa.Array.from_buffers(pa.binary(), len(kept), buffers).take(places),
+        strings_of(codes, offsets).take(places),
         np.repeat(np.arange(len(per_document)), per_document),
         len(per_document),
     )
