@@ -1,22 +1,16 @@
 """A data set as blocks of thousands of rows, with map, reduce, shuffle and cache.
 
-A method is written once against `Blocks`. `SparkBlocks` spreads the work over executors, and
+A method is written once against `Blocks`. Those of `spark_blocks` spread the work over executors, and
 `DriverBlocks` does it in place for an input so small that a Spark job would cost more than the work.
 """
 
 import functools
-import io
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Generic, TypeVar
-
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from clustlib.engine.files import Location
-from clustlib.engine.schemas import spark_schema
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Generic, TypeAlias, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -30,7 +24,7 @@ def add(left: Any, right: Any) -> Any:
 
 
 class Blocks(ABC, Generic[T]):
-    """Immutable blocks. On Spark, functions reach executors by broadcast, with all that they refer to."""
+    """Immutable blocks. On Spark, functions reach executors with all that they refer to."""
 
     @property
     @abstractmethod
@@ -42,37 +36,28 @@ class Blocks(ABC, Generic[T]):
         """Lazily, `step` of each partition's blocks."""
 
     @abstractmethod
-    def shuffle(
-        self: "Blocks[tuple[int, U]]", partitions: int | None = None
-    ) -> "Blocks[tuple[int, list[U]]]":
-        """Lazily, from (key, part) pairs to one block a key: the key and its parts, in no fixed order."""
-
-    @abstractmethod
-    def union(self, other: "Blocks[T]") -> "Blocks[T]": ...
+    def shuffle_by_range(
+        self: "Blocks[tuple[int, U]]", keys: int, *others: "Blocks[tuple[int, U]]"
+    ) -> "Callable[[range], Keyed[U]]":
+        """As `shuffle`, but gives the blocks of any range of keys without opening the others."""
 
     @abstractmethod
     def cached(self) -> AbstractContextManager["Blocks[T]"]:
         """These blocks, computed by the first pass and kept until the exit."""
 
     @abstractmethod
-    def cached_by_key(
-        self: "Blocks[tuple[int, U]]",
-    ) -> AbstractContextManager[Callable[[range], "Blocks[U]"]]:
-        """Caches (key, block) pairs, and gives the blocks of a range of keys without opening the others."""
-
-    @abstractmethod
     def collect(self) -> list[T]:
         """One pass that brings every block to the driver: only for results of bounded size."""
-
-    @abstractmethod
-    def write_parquet(self: "Blocks[pa.Table]", folder: Location, schema: pa.Schema) -> None:
-        """One pass that writes the schema's columns of these tables to a new folder."""
 
     def map(self, step: Callable[[T], U]) -> "Blocks[U]":
         return self.map_partitions(functools.partial(map, step))
 
     def flat_map(self, step: Callable[[T], Iterable[U]]) -> "Blocks[U]":
         return self.map_partitions(lambda blocks: (part for block in blocks for part in step(block)))
+
+    def shuffle(self: "Blocks[tuple[int, U]]", keys: int, *others: "Blocks[tuple[int, U]]") -> "Keyed[U]":
+        """Lazily, from (key, part) pairs with keys below `keys` to a block a key: it and its parts."""
+        return self.shuffle_by_range(keys, *others)(range(keys))
 
     def reduce(self, measure: Callable[[T], U], combine: Callable[[U, U], U] = add) -> U:
         """One pass: `measure` of every block, combined as a tree. There must be at least one block."""
@@ -88,6 +73,14 @@ class Blocks(ABC, Generic[T]):
         return self
 
 
+Keyed: TypeAlias = Blocks[tuple[int, list[U]]]  # the parts are in no fixed order
+
+
+def grouped(pairs: Iterable[tuple[int, U]]) -> Iterator[tuple[int, list[U]]]:
+    """From pairs in which equal keys lie together."""
+    return ((key, [part for _, part in own]) for key, own in groupby(pairs, itemgetter(0)))
+
+
 class DriverBlocks(Blocks[T]):
     def __init__(self, blocks: Sequence[T]) -> None:
         self._blocks = blocks
@@ -99,28 +92,14 @@ class DriverBlocks(Blocks[T]):
     def map_partitions(self, step: Callable[[Iterator[T]], Iterable[U]]) -> Blocks[U]:
         return DriverBlocks(list(step(iter(self._blocks))))
 
-    def shuffle(self: Blocks[tuple[int, U]], partitions: int | None = None) -> Blocks[tuple[int, list[U]]]:
-        parts = defaultdict(list)
-        for key, part in self.collect():
-            parts[key].append(part)
-        return DriverBlocks(list(parts.items()))
-
-    def union(self, other: Blocks[T]) -> Blocks[T]:
-        return DriverBlocks([*self._blocks, *other.collect()])
+    def shuffle_by_range(
+        self: Blocks[tuple[int, U]], keys: int, *others: Blocks[tuple[int, U]]
+    ) -> Callable[[range], Keyed[U]]:
+        pairs = sorted((pair for each in (self, *others) for pair in each.collect()), key=itemgetter(0))
+        return lambda wanted: DriverBlocks([block for block in grouped(pairs) if block[0] in wanted])
 
     def cached(self) -> AbstractContextManager[Blocks[T]]:
         return nullcontext(self)
 
-    def cached_by_key(self: Blocks[tuple[int, U]]) -> AbstractContextManager[Callable[[range], Blocks[U]]]:
-        return nullcontext(lambda keys: DriverBlocks([block for key, block in self.collect() if key in keys]))
-
     def collect(self) -> list[T]:
         return list(self._blocks)
-
-    def write_parquet(self: Blocks[pa.Table], folder: Location, schema: pa.Schema) -> None:
-        content = io.BytesIO()
-        table = pa.concat_tables(table.select(schema.names).cast(schema) for table in self.collect())
-        # Spark reads its own types, such as MLlib's vectors, from this entry.
-        metadata = {"org.apache.spark.sql.parquet.row.metadata": spark_schema(schema).json()}
-        pq.write_table(table.replace_schema_metadata(metadata), content)
-        (folder / "part-00000.parquet").write_bytes(content.getvalue())

@@ -49,6 +49,12 @@ class Location:
     def parent(self) -> "Location":
         return Location(self.spark, self.uri.rstrip("/").rpartition("/")[0] + "/")
 
+    @property
+    def local_path(self) -> Path | None:
+        """The same place for Python and Arrow, if it is on the machine's own file system."""
+        uri = self.uri
+        return Path(uri.removeprefix("file:")) if uri.startswith("file:") else None
+
     def contains(self, other: "Location") -> bool:
         """Whether `other` is this folder or lies below it, also through a local symbolic link."""
         return (other._resolved() + "/").startswith(self._resolved() + "/")
@@ -177,8 +183,8 @@ class Location:
         self._system.copyFromLocalFile(False, overwrite, self._hadoop.fs.Path(local.as_uri()), self._java)
 
     def _resolved(self) -> str:
-        uri = self.uri.rstrip("/")
-        return str(Path(uri.removeprefix("file:")).resolve()).rstrip("/") if uri.startswith("file:") else uri
+        local = self.local_path
+        return (str(local.resolve()) if local else self.uri).rstrip("/")
 
     @property
     def _hadoop(self) -> Any:

@@ -12,10 +12,10 @@ from pyspark.sql.types import BinaryType, StringType
 
 from clustlib.engine.blocks import Blocks, DriverBlocks
 from clustlib.engine.columns import INTERNAL
-from clustlib.engine.spark_blocks import FAN_IN, SparkBlocks
+from clustlib.engine.spark_blocks import FAN_IN, FrameBlocks
 from clustlib.errors import InputError
 
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 32 << 20  # the larger a block of text, the more of it repeats
 BLOCK_ROWS = 100_000
 _LARGE_VALUE = 150_000  # bytes; rows that hold more stay on the executors
 _LARGE_INPUT = 128 << 20
@@ -44,7 +44,7 @@ def table_blocks(frame: DataFrame, driver_rows: int) -> Blocks[pa.Table]:
     return lazy_blocks(frame, partitions)
 
 
-def lazy_blocks(frame: DataFrame, partitions: int = 0) -> SparkBlocks[pa.Table]:
+def lazy_blocks(frame: DataFrame, partitions: int = 0) -> FrameBlocks[pa.Table]:
     """The same on executors, running no job. Give the frame's partition count to spare a shuffle."""
     cores = frame.sparkSession.sparkContext.defaultParallelism
     if partitions < cores:
@@ -54,7 +54,7 @@ def lazy_blocks(frame: DataFrame, partitions: int = 0) -> SparkBlocks[pa.Table]:
     def tables(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         return sized_tables(batch.rename_columns(names) for batch in batches)
 
-    return SparkBlocks(_numbered(frame), tables, partitions)
+    return FrameBlocks(_numbered(frame), tables, partitions)
 
 
 def _numbered(frame: DataFrame) -> DataFrame:

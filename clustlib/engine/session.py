@@ -5,6 +5,8 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,13 @@ _INSTALL_JAVA = """clustlib needs Java 17 or later, and found none. Install it:
 If Java is installed, put it on PATH or set JAVA_HOME to its folder."""
 
 _LOGGING = Path(__file__).with_name("log4j2.properties").as_uri()
+
+# The JVM only moves bytes here, so the optimising compiler costs more CPU than it saves. Verifying the
+# classes of Spark's own jars would take a sixth of the start.
+_JVM_OPTIONS = (
+    "-XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:+UseParallelGC "
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 
 _EVERYWHERE = {
     "spark.ui.showConsoleProgress": "false",
@@ -61,7 +70,17 @@ def start_session(name: str, settings: SparkSettings) -> SparkSession:
         _launch_jvm(conf)
     if submitted and "spark.log.level" not in given | conf:
         _quieten(pyspark.SparkContext._jvm)
-    return SparkSession.Builder().config(map={**conf}).getOrCreate()
+    is_new = pyspark.SparkContext._active_spark_context is None
+    spark = SparkSession.Builder().config(map={**conf}).getOrCreate()
+    if is_new and "spark.python.daemon.module" in conf:
+        threading.Thread(target=_start_workers, args=[spark], daemon=True).start()
+    return spark
+
+
+def _start_workers(spark: SparkSession) -> None:
+    """An empty job, so that the workers start on a spare core while the driver opens the input."""
+    with suppress(Exception):  # a real job will meet the same fault, and report it
+        spark.sparkContext.parallelize([], 1).count()
 
 
 def _quieten(jvm: Any) -> None:
@@ -97,10 +116,7 @@ def _launch_jvm(conf: dict[str, str]) -> None:
 
 
 def _launch_conf(asked: dict[str, str]) -> dict[str, str]:
-    # The JVM only moves bytes here, so the optimising compiler costs more CPU than it saves.
-    options = (
-        f"-XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:+UseParallelGC -Dlog4j2.configurationFile={_LOGGING}"
-    )
+    options = f"{_JVM_OPTIONS} -Dlog4j2.configurationFile={_LOGGING}"
     megabytes = max(1024, _memory_bytes() // 3 >> 20)
     if "spark.driver.memory" not in asked:
         # A small young generation spares the kernel gigabytes of page faults.
@@ -113,6 +129,9 @@ def _local_conf() -> dict[str, str]:
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
+        # Nothing crosses a network, and the files are mostly read back from the system's memory.
+        "spark.rdd.compress": "false",
+        "spark.shuffle.compress": "false",
         "spark.python.unix.domain.socket.enabled": "true",
         "spark.python.unix.domain.socket.dir": "/tmp",  # a socket's path is limited to about 100 bytes
         "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),

@@ -18,14 +18,14 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.frames import BLOCK_BYTES, BLOCK_ROWS, sized_tables
-from clustlib.engine.spark_blocks import SparkBlocks
+from clustlib.engine.spark_blocks import RddBlocks
 from clustlib.errors import ExecutorInputError
 from clustlib.io.listing import InputFile, list_input, path_of
 from clustlib.io.source import Source
 
 LEAST_BYTES = 32 << 20  # below this, either way takes about a second
 _PIECE_BYTES = 128 << 20
-_TEXT_ROWS = 4000
+_TEXT_ROWS = 8000
 
 _PLAIN = {"tinyint", "smallint", "int", "bigint", "float", "double", "boolean", "string"}
 _TIMES = {"date", "timestamp", "timestamp_ntz"}
@@ -63,12 +63,8 @@ def direct_blocks(
     ]
     names = dict(zip(frame.columns[2:], source.kept, strict=False)) | dict(others)
     read = partial(_working_batches, source.id_column or "", text, names, to_arrow_schema(frame.schema))
-
-    def steps(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-        for place in [place for batch in batches for place in batch["id"].to_pylist()]:
-            yield from sized_tables(read(pieces[place]))
-
-    return SparkBlocks(spark.range(len(pieces), numPartitions=count), steps, count)
+    shared_out = RddBlocks[Piece](spark, spark.sparkContext.parallelize(pieces, count))
+    return shared_out.flat_map(lambda piece: sized_tables(read(piece)))
 
 
 def _is_local(file: InputFile) -> bool:
@@ -113,6 +109,8 @@ def _batches(piece: Piece, wanted: set[str], step: int) -> Iterator[tuple[int, p
     with pq.ParquetFile(path_of(file.uri), pre_buffer=False, buffer_size=1 << 20) as parquet:
         sizes = [parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)]
         names = [name for name in parquet.schema_arrow.names if name.lower() in wanted]
+        stored = sum(parquet.metadata.row_group(group).total_byte_size for group in range(len(sizes)))
+        step = min(step, BLOCK_BYTES * sum(sizes) // max(1, stored) + 1)
         # With too few row groups to share out, every piece reads them all and keeps its turn of the batches.
         shared = len(sizes) < parts
         first, end = (0, len(sizes)) if shared else (at * len(sizes) // parts for at in (part, part + 1))

@@ -57,7 +57,7 @@ def take_tally(assignments: Blocks[pa.Table], check_ids: bool = True) -> Tally:
         for bucket, places in by_key(keys, count):
             yield bucket, (owners[places], keys[places])
 
-    return assignments.flat_map(split).shuffle().reduce(lambda bucket: _total(bucket[1]))
+    return assignments.flat_map(split).shuffle(count).reduce(lambda bucket: _total(bucket[1]))
 
 
 def _counts(table: pa.Table) -> Tally:

@@ -15,7 +15,7 @@ from clustlib.engine import columns
 from clustlib.engine.files import Location
 from clustlib.engine.frames import lazy_blocks
 from clustlib.engine.schemas import spark_schema
-from clustlib.engine.spark_blocks import SparkBlocks
+from clustlib.engine.spark_blocks import FrameBlocks
 from clustlib.errors import InputError
 from clustlib.io.columns import resolve_column
 from clustlib.io.models import FACTS
@@ -95,7 +95,7 @@ def _predicted(frame: DataFrame, fitted: Model, working: list[str], with_groups:
     if not with_groups:
         return predicted
     groups = copy_groups(lazy_blocks(frame.select(*working, no_reason)).map(fitted.predict)).map(group_table)
-    assert isinstance(groups, SparkBlocks)
+    assert isinstance(groups, FrameBlocks)
     # Broadcast, to keep the rows' order; aggregated, so that Spark drops the join if the column is unused.
     group = columns.INTERNAL + "group"
     found = (

@@ -105,8 +105,7 @@ class RunFolder:
 
     def _work_places(self) -> list[Location]:
         """Beside the output; or in it, where its parent is closed to us or is another disk."""
-        uri, inside = self.target.uri, self.target / _WORK
-        local = uri.removeprefix("file:") if uri.startswith("file:") else None
+        uri, local, inside = self.target.uri, self.target.local_path, self.target / _WORK
         if not urlsplit(uri).path.strip("/") or (local and (os.path.ismount(local) or os.path.islink(local))):
             return [inside]
         beside = self.target.parent / f".{self.target.name}{_WORK}"

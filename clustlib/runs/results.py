@@ -11,6 +11,7 @@ from clustlib import __version__
 from clustlib.engine import columns
 from clustlib.engine.files import Location
 from clustlib.engine.frames import Feed
+from clustlib.engine.parquet import write_parquet
 from clustlib.engine.progress import current_journal, log, stage, warn
 from clustlib.errors import InputError, redact
 from clustlib.io.direct import direct_blocks
@@ -81,7 +82,7 @@ def write_run(folder: Location, job: str, fit: Fit, settings: Sequence[Settings]
     if fit.tally.skipped["malformed"] == fit.tally.rows:
         raise InputError("Every row of the input is malformed. Check --format and --encoding.")
     with stage("write"):
-        fit.assignments.write_parquet(folder / "assignments", fit.tally.schema)
+        write_parquet(fit.assignments, folder / "assignments", fit.tally.schema)
         save_model(fit.model, folder / "model")
         (folder / "clusters.json").write_bytes(json_bytes(fit.clusters))
     summary = summarise(job, fit.tally, len(fit.clusters), fit.summary, settings)

@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks, DriverBlocks
 from clustlib.engine.files import Location
+from clustlib.engine.parquet import write_parquet
 from clustlib.errors import InputError
 from clustlib.io.models import read_saved, write_saved
 from clustlib.methods.stream.model import WINDOW_START
@@ -86,7 +87,7 @@ class StreamFolder:
         A call with --start and --end cannot tell whether they are its own, and would add them every night.
         """
         name, found, spark = f"{self._next_name()}-undated", self.staged / "undated", self.target.spark
-        tables.write_parquet(found, schema)
+        write_parquet(tables, found, schema)
         rows, keys = spark.read.parquet(found.uri), [columns.ID, TEXT_HASH]
         earlier = [part.name for part in self.parts if part.name.endswith("-undated")]
         if stored := [(self.target / STATE / f"{each}.keys").uri for each in earlier]:
@@ -100,7 +101,7 @@ class StreamFolder:
         found.delete()
 
     def stage_rows(self, kind: str, name: str, tables: Blocks[pa.Table], schema: pa.Schema) -> None:
-        tables.write_parquet(self.staged / "rows", schema)
+        write_parquet(tables, self.staged / "rows", schema)
         self._collect_rows(kind, name)
 
     def commit(self, ledger: Ledger) -> None:

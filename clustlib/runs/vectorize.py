@@ -1,9 +1,8 @@
-import io
-
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
+from clustlib.engine.blocks import DriverBlocks
+from clustlib.engine.parquet import write_parquet
 from clustlib.methods.vectorize import VectorModel, fit_vectors
 from clustlib.report.table import headline
 from clustlib.runs.results import open_run, text_inputs, working_feed, write_run
@@ -19,9 +18,6 @@ def run(spark: SparkSession, reading: InputSettings, output: OutputSettings, set
         assert isinstance(fit.model, VectorModel)
         vocabulary = fit.model.vectoriser.vocabulary
         listed = {"index": pa.array(range(len(vocabulary)), pa.int32()), "term": vocabulary.terms}
-        content = io.BytesIO()
-        pq.write_table(
-            pa.table(listed | ({} if vocabulary.idf is None else {"idf": vocabulary.idf})), content
-        )
-        (folder / "vocabulary" / "part-00000.parquet").write_bytes(content.getvalue())
+        table = pa.table(listed | ({} if vocabulary.idf is None else {"idf": vocabulary.idf}))
+        write_parquet(DriverBlocks([table]), folder / "vocabulary", table.schema)
     return headline(summary, f"{len(vocabulary):,} terms")

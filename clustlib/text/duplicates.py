@@ -36,7 +36,7 @@ def copy_groups(blocks: Blocks[pa.Table]) -> Blocks[Array]:
             counted = np.where(places < len(hashes), rows[texts], 0).astype(np.uint32)
             yield bucket, (keys[places], hashes[texts], sketches[texts], counted)
 
-    buckets = blocks.flat_map(to_buckets).shuffle()
+    buckets = blocks.flat_map(to_buckets).shuffle(count)
     return buckets.map(lambda bucket: (0, _links(bucket[1]))).shuffle(1).map(lambda links: _groups(links[1]))
 
 
@@ -60,9 +60,7 @@ def with_duplicates(blocks: Blocks[Rows]) -> Blocks[Rows]:
         )
 
     groups = copy_groups(blocks.map(lambda rows: rows.table)).flat_map(split_groups)
-    return (
-        blocks.flat_map(split_rows).union(groups).shuffle(count).flat_map(lambda bucket: _joined(bucket[1]))
-    )
+    return blocks.flat_map(split_rows).shuffle(count, groups).flat_map(lambda bucket: _joined(bucket[1]))
 
 
 def group_table(groups: Array) -> pa.Table:

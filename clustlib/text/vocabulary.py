@@ -84,7 +84,7 @@ def fit_vocabulary(blocks: Blocks[Counted], documents: int, settings: TextSettin
         order = pc.sort_indices(totals, [("documents", "descending"), ("term", "ascending")])
         return totals.take(order[: settings.vocabulary_size])
 
-    buckets = blocks.map_partitions(to_buckets).shuffle()
+    buckets = blocks.map_partitions(to_buckets).shuffle(count)
     kept = buckets.reduce(lambda bucket: top(bucket[1]), lambda left, right: top([left, right])).sort_by(
         "term"
     )

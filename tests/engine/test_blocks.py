@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from clustlib.engine import frames, spark_blocks
 from clustlib.engine.blocks import DriverBlocks
 from clustlib.engine.files import Location
+from clustlib.engine.parquet import write_parquet
 from clustlib.engine.rows import by_key
 from clustlib.errors import ExecutorInputError, InputError, input_error_in
 
@@ -32,10 +33,17 @@ def test_reduce_goes_through_a_tree(spark, monkeypatch):
 
 def test_shuffle_gives_each_key_once_with_all_its_parts(numbers):
     keyed = numbers.flat_map(lambda block: ((key, block[places]) for key, places in by_key(block, 3)))
-    buckets = keyed.union(keyed).shuffle(2).collect()
+    buckets = keyed.shuffle(3, keyed).collect()
     assert sorted(key for key, _ in buckets) == [0, 1, 2]
     for key, parts in buckets:
         assert Counter(np.concatenate(parts).tolist()) == dict.fromkeys(range(key, 100, 3), 2)
+
+
+def test_a_range_of_keys_opens_no_other(numbers):
+    keyed = numbers.flat_map(lambda block: ((key, block[places]) for key, places in by_key(block, 10)))
+    found = keyed.shuffle_by_range(10)(range(3, 5)).collect()
+    assert [key for key, _ in found] == [3, 4]
+    assert sorted(np.concatenate(found[1][1])) == list(range(4, 100, 10))
 
 
 def test_a_cache_computes_once(numbers):
@@ -45,9 +53,23 @@ def test_a_cache_computes_once(numbers):
 
 def test_both_kinds_write_the_same_parquet(spark, numbers, tmp_path):
     tables = numbers.map(lambda block: pa.table({"id": block, "working": block}))
-    tables.write_parquet(Location(spark, str(tmp_path / "out")), pa.schema([("id", pa.int64())]))
+    write_parquet(tables, Location(spark, str(tmp_path / "out")), pa.schema([("id", pa.int64())]))
     written = spark.read.parquet(str(tmp_path / "out"))
     assert_df_equality(written, spark.range(100), ignore_row_order=True, ignore_nullable=True)
+    assert pq.read_table(tmp_path / "out").num_rows == 100
+
+
+def test_a_task_that_is_tried_again_leaves_one_file(spark, tmp_path):
+    def with_lost_attempt(table):
+        (tmp_path / "out" / "_attempts" / "lost").write_bytes(b"half a file")
+        return table
+
+    tables = frames.table_blocks(spark.range(0, 100, 1, 2), 0).map(with_lost_attempt)
+    write_parquet(tables, Location(spark, str(tmp_path / "out")), pa.schema([("id", pa.int64())]))
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "part-00000.parquet",
+        "part-00001.parquet",
+    ]
     assert pq.read_table(tmp_path / "out").num_rows == 100
 
 

@@ -74,6 +74,7 @@ class Slow:
         return str(self.file)
 
     uri = property(lambda self: f"slow://store{self.file}")
+    local_path = None
     name = property(lambda self: self.file.name)
     parent = property(lambda self: Slow(self.store, self.file.parent))
 

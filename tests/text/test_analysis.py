@@ -1,3 +1,7 @@
+import gzip
+import itertools
+import json
+import re
 import tempfile
 from collections import Counter
 
@@ -9,6 +13,7 @@ from hypothesis import strategies as st
 
 from clustlib.engine import columns
 from clustlib.text.analysis import Analyser
+from clustlib.text.characters import codes_of
 from clustlib.text.cleaning import Cleaner
 from clustlib.text.segmenting import segmenter_for
 from clustlib.text.tokens import Tokeniser
@@ -40,6 +45,25 @@ def test_words_are_jiebas(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     expected = Counter(word for word in jieba.Tokenizer().cut(SENTENCE * 2) if len(word) > 1)
     assert bags([SENTENCE * 2])[0] == bags([SENTENCE * 2], segmenter="jieba")[0] == expected
+
+
+@pytest.mark.parametrize("corpus", ["sogou_reduced", "weibo_4class", "thucnews_titles"])
+def test_cutting_distinct_spans_gives_the_words_of_cutting_whole_texts(data, corpus):
+    import rjieba
+
+    with gzip.open(data / "text" / f"{corpus}.jsonl.gz", "rt", encoding="utf-8") as lines:
+        texts = [json.loads(line)["text"] for line in itertools.islice(lines, 0, None, 10)]
+    runs = [run for text in texts for run in re.findall("[\u4e00-\u9fff]+", text)]
+    text = " ".join(runs) + " "
+    [(offsets, _)] = segmenter_for("rjieba", ()).split([codes_of(text)])
+    expected = np.cumsum([0, *map(len, rjieba.cut(text))])
+    # Where two cuts are exactly as likely, rounding chooses.
+    assert len(np.setxor1d(offsets, expected)) <= 1e-4 * len(expected)
+
+
+@given(st.lists(st.text("研究人员生命起源在沿海城市了的㐀a ", max_size=30), min_size=1, max_size=5))
+def test_a_text_has_the_same_words_whatever_stands_beside_it(texts):
+    assert bags(texts) == [bags([text])[0] for text in texts]
 
 
 def test_a_planted_jieba_cache_changes_nothing(monkeypatch, tmp_path):

@@ -53,7 +53,7 @@ def count_categories(tables: Blocks[pa.Table], names: Sequence[str]) -> list[Cat
         listed = totals["value"][:MOST_VALUES].to_pylist()
         return column[0], Category(listed, counts[:MOST_VALUES].copy(), int(counts[MOST_VALUES:].sum()))
 
-    found = dict(tables.map_partitions(by_column).shuffle().map(commonest).collect())
+    found = dict(tables.map_partitions(by_column).shuffle(len(names)).map(commonest).collect())
     return [found[place] for place in range(len(names))]
 
 

@@ -1,8 +1,9 @@
 """The parallel step: rows are moved to their windows, and each shard is segmented and grouped."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -62,8 +63,8 @@ class Layout:
 
 def group_shards(
     tables: Blocks[pa.Table], layout: Layout, analyser: Analyser, settings: StreamSettings
-) -> Blocks[tuple[int, Shard]]:
-    """Each shard with its key. No step here depends on another window."""
+) -> Callable[[slice], Blocks[Shard]]:
+    """Gives the shards of a run of the layout's windows. No step here depends on another window."""
     keys, rules = len(layout.keys(slice(None))), rules_of(settings)
 
     def route(table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
@@ -76,17 +77,22 @@ def group_shards(
         for key, rows in by_key(layout.first_keys[places] + numbers, keys):
             yield key, table.take(rows).drop_columns(TEXT_HASH)
 
-    def group(task: tuple[int, list[pa.Table]]) -> Iterator[tuple[int, Shard]]:
+    def group(wanted: range, task: tuple[int, list[pa.Table]]) -> Iterator[Shard]:
         key, counted = task[0], analyser.count(pa.concat_tables(task[1]).combine_chunks())
         places = np.searchsorted(layout.windows, counted.table[WINDOW].to_numpy())
         usable = columns.usable(counted.table)
         for place, rows in by_key(places, len(layout.windows)):
+            if place not in wanted:  # a key's small windows may fall in two runs
+                continue
             bag, distinct = bag_of(counted.counts[rows[usable[rows]]], counted.terms)
             bag = grouped(bag, rules) if settings.carry == "centres" else bag
             number = int(key - layout.first_keys[place])
-            yield key, Shard(int(layout.windows[place]), number, counted.table.take(rows), bag, distinct)
+            yield Shard(int(layout.windows[place]), number, counted.table.take(rows), bag, distinct)
 
-    return tables.flat_map(route).shuffle(min(keys, tables.partitions)).flat_map(group)
+    routed = tables.flat_map(route).shuffle_by_range(keys)
+    return lambda places: routed(layout.keys(places)).flat_map(
+        partial(group, range(len(layout.windows))[places])
+    )
 
 
 def summarise_shards(shards: Blocks[Shard], count: int, settings: StreamSettings) -> Bag:
@@ -104,5 +110,5 @@ def summarise_shards(shards: Blocks[Shard], count: int, settings: StreamSettings
     while count > 1:
         count = -(-count // _FAN_IN)
         parents = level.map(lambda part: (part[0] // _FAN_IN, part))
-        level = parents.shuffle(min(count, shards.partitions)).map(merge)
+        level = parents.shuffle(count).map(merge)
     return level.collect()[0][1]

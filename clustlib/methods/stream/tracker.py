@@ -69,18 +69,19 @@ class Tracker:
         row_bytes = census.bytes // (census.rows.total() + census.undated) + 1
         budget = min(_BATCH_SHARDS * settings.shard_size, _BATCH_BYTES // row_bytes)
         large = (layout.shards > _DRIVER_SHARDS) & (settings.carry == "centres")
-        with group_shards(timeline.tables, layout, self.analyser, settings).cached_by_key() as with_keys:
-            for places in _runs(layout.rows, large, budget):
-                first, last = layout.windows[places][[0, -1]].tolist()
-                shards = with_keys(layout.keys(places)).flat_map(partial(_between, first, last))
-                with ExitStack() as caches:
-                    if large[places.start]:
-                        batch = self._large_window(shards, first, int(layout.shards[places.start]), caches)
-                    else:
-                        batch = self._small_windows(shards)
-                    self.topics = batch.topics
-                    self.tally += batch.tally.without_clusters()
-                    yield batch
+        shards_of = group_shards(timeline.tables, layout, self.analyser, settings)
+        for places in _runs(layout.rows, large, budget):
+            with ExitStack() as caches:
+                if large[places.start]:
+                    window, count = int(layout.windows[places.start]), int(layout.shards[places.start])
+                    batch = self._large_window(
+                        caches.enter_context(shards_of(places).cached()), window, count, caches
+                    )
+                else:
+                    batch = self._small_windows(shards_of(places))
+                self.topics = batch.topics
+                self.tally += batch.tally.without_clusters()
+                yield batch
 
     def _small_windows(self, blocks: Blocks[Shard]) -> Batch:
         with stage("group"):
@@ -139,10 +140,6 @@ def _runs(rows: Array, alone: Array, budget: int) -> Iterator[slice]:
             start, filled = place, 0
         filled += size
     yield slice(start, len(rows))
-
-
-def _between(first: int, last: int, shard: Shard) -> list[Shard]:
-    return [shard] if first <= shard.window <= last else []
 
 
 def _assign_shard(shard: Shard, state: State, rules: Rules, settings: StreamSettings) -> pa.Table:
