@@ -1,5 +1,7 @@
 """Nearest neighbours by cosine."""
 
+import os
+
 import numpy as np
 from scipy import sparse
 from sparse_dot_topn import sp_matmul_topn
@@ -7,16 +9,21 @@ from sparse_dot_topn import sp_matmul_topn
 from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.sparse import keep_entries, row_numbers, top_per_row
 
+_WORTH_THREADS = 50_000  # stored entries
 
-def best_matches(rows: Sparse, others: Sparse, k: int, threshold: float = 0.0, threads: int = 1) -> Sparse:
+
+def best_matches(rows: Sparse, others: Sparse, k: int, threshold: float = 0.0) -> Sparse:
     """For each row, its `k` largest dot products with `others` that exceed the threshold."""
     left, right = sparse.csr_matrix(rows), sparse.csr_matrix(others.T)
+    # Spark sets this variable to a task's share of the cores; the driver may use them all.
+    cores = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1
+    threads = int(cores) if rows.nnz >= _WORTH_THREADS else 1
     return sparse.csr_array(sp_matmul_topn(left, right, top_n=k, threshold=threshold, n_threads=threads))
 
 
-def nearest(rows: Sparse, k: int, threshold: float = 0.0, threads: int = 1) -> Sparse:
+def nearest(rows: Sparse, k: int, threshold: float = 0.0) -> Sparse:
     """For each unit row, the cosines of its `k` nearest other rows."""
-    matches = best_matches(rows, rows, k + 1, threshold, threads)
+    matches = best_matches(rows, rows, k + 1, threshold)
     return top_per_row(keep_entries(matches, matches.indices != row_numbers(matches)), k)
 
 

@@ -5,6 +5,8 @@ from scipy import sparse
 
 from clustlib.kernels.arrays import Array, Matrix, Sparse
 
+_DENSE_CELLS = 1 << 22
+
 
 def with_values(rows: Sparse, values: Array) -> Sparse:
     """The same pattern with other values; the index arrays are shared."""
@@ -91,8 +93,22 @@ def group_sums(rows: Matrix, groups: Array, count: int, weights: Array | None = 
     return sparse.csr_array((values, where), shape=(count, rows.shape[0])) @ rows
 
 
-def dots_with_own(rows: Sparse, centroids: Sparse, labels: Array) -> Array:
-    """Each row's dot product with the centroid of its label."""
-    if not rows.nnz:
-        return np.zeros(rows.shape[0], np.float32)
-    return reduce_rows(rows, rows.data * centroids[per_entry(rows, labels), rows.indices])
+def entries_under(rows: Sparse, centres: Sparse, labels: Array) -> Array:
+    """For each stored entry of a row, the same column of the centre of its label."""
+    # A few dense centres at a time: several times quicker than searching the sparse ones.
+    width, found = centres.shape[1], np.zeros(rows.nnz, centres.dtype)
+    step = max(1, _DENSE_CELLS // max(1, width))
+    places = with_values(rows, np.arange(rows.nnz))
+    spread = np.zeros(min(step, centres.shape[0]) * width, centres.dtype)
+    for first in np.unique(labels // step) * step:
+        some, members = centres[first : first + step], np.flatnonzero(labels // step == first // step)
+        filled, own = row_numbers(some) * width + some.indices, places[members]
+        spread[filled] = some.data
+        found[own.data] = spread.take(per_entry(own, (labels[members] - first) * width) + own.indices)
+        spread[filled] = 0
+    return found
+
+
+def dots_with_own(rows: Sparse, centres: Sparse, labels: Array) -> Array:
+    """Each row's dot product with the centre of its label."""
+    return reduce_rows(rows, rows.data * entries_under(rows, centres, labels))

@@ -13,6 +13,8 @@ from clustlib.kernels.affinity import Exemplars, Schedule, propagate
 from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.neighbours import best_matches, nearest
 from clustlib.kernels.sparse import (
+    dots_with_own,
+    entries_under,
     group_sums,
     keep_entries,
     per_entry,
@@ -128,8 +130,7 @@ def match(rows: Sparse, centres: Sparse, rules: Rules, power: float) -> tuple[Ar
 
 def own_cosines(rows: Sparse, labels: Array, centres: Sparse, power: float) -> Array:
     """Each unit row's cosine with its own topic's flattened centre."""
-    entries = _entries_under(rows, labels, unit_rows(flattened(centres, power)))
-    return np.minimum(reduce_rows(rows, rows.data * entries), 1)
+    return np.minimum(dots_with_own(rows, unit_rows(flattened(centres, power)), labels), 1)
 
 
 def propagate_as_published(points: Sparse, weights: Array, schedule: Schedule) -> Exemplars:
@@ -174,16 +175,10 @@ def _without_self(
 
     Of a sum only one document's worth is taken out, since its documents speak for each other.
     """
-    whole = _entries_under(rows, labels, centres)
+    whole = entries_under(rows, centres, labels)
     rest = whole - directions.data
     rest = np.where(rest > _ROUNDING * whole, rest, 0) ** np.float32(power)
     left = squares[labels] - reduce_rows(rows, whole ** np.float32(2 * power) - rest**2)
     left = np.where(left > _ROUNDING * squares[labels], left, 0)
     dots = reduce_rows(rows, rest * directions.data)
     return np.divide(dots, np.sqrt(left), out=np.zeros_like(dots), where=left > 0), left
-
-
-def _entries_under(rows: Sparse, labels: Array, centres: Sparse) -> Array:
-    """For each stored entry of a row, the same column of that row's centre."""
-    centres = centres.sorted_indices()  # a binary search then finds each entry
-    return np.asarray(centres[per_entry(rows, labels), rows.indices])

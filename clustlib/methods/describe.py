@@ -82,7 +82,7 @@ def _descriptions(placed: Placed, labels: Array, count: int) -> list[dict[str, A
     rows = placed.anchors.rows
     sums, sizes = group_sums(rows.matrix, labels, count), np.bincount(labels, minlength=count)
     words = keywords(sums, sizes, placed.vectoriser.vocabulary.terms, placed.vectoriser.words())
-    typical = np.argsort(-dots_with_own(unit_rows(rows.matrix), sums.sorted_indices(), labels), kind="stable")
+    typical = np.argsort(-dots_with_own(unit_rows(rows.matrix), sums, labels), kind="stable")
     return [
         {"keywords": words[label], "examples": examples(rows.table, typical[labels[typical] == label])}
         for label in range(count)

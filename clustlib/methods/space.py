@@ -1,6 +1,5 @@
 """From a corpus to points: the anchors, their graph, the space, and every row placed in it."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -135,7 +134,7 @@ def _targets(latent: Array, neighbours: Sparse, count: int) -> Array:
 
 def _nearest_by_terms(vectors: Sparse) -> Sparse:
     heaviest = unit_rows(top_per_row(vectors, _SEARCHED_TERMS))
-    return nearest(heaviest, _neighbour_count(vectors), threads=os.cpu_count() or 1)
+    return nearest(heaviest, _neighbour_count(vectors))
 
 
 def _neighbour_count(rows: Matrix) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -49,12 +49,15 @@ class VectorModel(Model):
 @contextmanager
 def fit_vectors(feed: Feed, inputs: Inputs, settings: TextSettings) -> Iterator[Fit]:
     with open_corpus(feed, settings) as corpus:
+        with stage("vectors"):
+            tally = take_tally(corpus.vectors.map(lambda rows: rows.table))
+        # Left lazy, since an estimator needs neither the vectors nor the reposts.
         tables = corpus.vectors.map(lambda rows: Rows.without_vectors(_with_features(rows)))
-        with with_duplicates(tables).map(lambda rows: rows.table).cached() as assignments:
-            with stage("vectors"):
-                tally = take_tally(assignments)
-            summary = {"vocabulary": len(corpus.vectoriser.vocabulary)}
-            yield Fit(VectorModel(inputs, corpus.vectoriser), assignments, tally, [], summary)
+        assignments = with_duplicates(tables).map(lambda rows: rows.table)
+        added = [(FEATURES, columns.ML_VECTOR), (columns.DUPLICATE_GROUP, pa.int64())]
+        tally = replace(tally, schema=pa.unify_schemas([tally.schema, pa.schema(added)]))
+        summary = {"vocabulary": len(corpus.vectoriser.vocabulary)}
+        yield Fit(VectorModel(inputs, corpus.vectoriser), assignments, tally, [], summary)
 
 
 def _with_features(rows: Rows) -> pa.Table:
