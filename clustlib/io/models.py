@@ -13,7 +13,7 @@ from clustlib.engine.files import Location
 from clustlib.errors import InputError
 from clustlib.kernels.arrays import Array, Sparse
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks only the optional array `sharpening`
 FACTS, ARRAYS = "model.json", "arrays.npz"
 
 

@@ -21,11 +21,16 @@ class Embedding:
     projection: Array | None = None  # to the topic space; None clusters the vectors as they are
     dimensions: int = 0  # of the user's embeddings in `VECTOR`; 0 uses the term vectors
     faint_length: float = 0.0  # a projection shorter than this belongs to no topic
+    sharpening: Array | None = None  # added to the projection, except to judge novelty
 
     def project(self, rows: Rows) -> Matrix:
         """A zero row where there is nothing to go on."""
         features = self._features(rows)
-        return features if self.projection is None else unit_rows(features @ self.projection)
+        if self.projection is None:
+            return features
+        return unit_rows(
+            features @ (self.projection if self.sharpening is None else self.projection + self.sharpening)
+        )
 
     def is_novel(self, rows: Rows) -> Array:
         if self.projection is None:
@@ -46,13 +51,17 @@ class Embedding:
         return Rows(columns.skipping(table, squared_lengths(points) == 0, reason), points)
 
     def saved(self) -> Saved:
-        arrays = {} if self.projection is None else {"projection": self.projection}
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return Saved({"vector_dimensions": self.dimensions, "faint_length": self.faint_length}, arrays)
 
     @classmethod
     def restore(cls, saved: Saved) -> "Embedding":
+        facts, arrays = saved.facts, saved.arrays
         return cls(
-            saved.arrays.get("projection"), saved.facts["vector_dimensions"], saved.facts["faint_length"]
+            arrays.get("projection"),
+            facts["vector_dimensions"],
+            facts["faint_length"],
+            arrays.get("sharpening"),
         )
 
 

@@ -1,7 +1,7 @@
 """`fcm`: which step of CN101763404 runs in which pass."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from math import isqrt
 from typing import Any, ClassVar
@@ -20,7 +20,7 @@ from clustlib.methods.describe import finish_fit
 from clustlib.methods.lineage import Heritage, open_previous
 from clustlib.methods.model import Fit, Inputs
 from clustlib.methods.soundness import centres_coincide
-from clustlib.methods.space import Anchors, open_points
+from clustlib.methods.space import Anchors, open_points, sharpened
 from clustlib.methods.topics import TopicModel
 from clustlib.settings.fcm import FcmSettings
 
@@ -51,7 +51,8 @@ class FuzzyModel(TopicModel):
 @contextmanager
 def fit_fcm(feed: Feed, inputs: Inputs, settings: FcmSettings) -> Iterator[Fit]:
     previous = open_previous(feed.frame.sparkSession, settings)
-    with open_points(feed, settings) as placed:
+    with ExitStack() as caches:
+        placed = caches.enter_context(open_points(feed, settings))
         anchors = placed.anchors
         counts = _counts_to_try(len(anchors), settings)
         points = placed.weighted_points(discount_copies=settings.discount_copies)
@@ -65,6 +66,9 @@ def fit_fcm(feed: Feed, inputs: Inputs, settings: FcmSettings) -> Iterator[Fit]:
                     centres, lambda start: cmeans.fit(anchors.points, start).centres
                 )
                 centres = carried if len(carried) in counts else centres
+        if settings.refine:
+            placed, centres = caches.enter_context(sharpened(placed, centres))
+            points = placed.weighted_points(discount_copies=settings.discount_copies)
         with stage("iterate"):
             result = cmeans.iterate(
                 centres, lambda now: points.reduce(lambda block: cmeans.centre_sums(*block, now))
@@ -86,16 +90,9 @@ def _counts_to_try(documents: int, settings: FcmSettings) -> range:
             f"{fewest} clusters need as many documents, and only {documents} are distinct and usable. "
             f"Lower {'--clusters' if settings.clusters else '--min-clusters'}."
         )
-    return range(
-        fewest,
-        (
-            settings.clusters
-            or max(
-                fewest, min(settings.max_clusters, max(min(documents, 4), isqrt(documents), documents // 40))
-            )
-        )
-        + 1,
-    )
+    room = max(min(documents, 4), isqrt(documents), documents // 40)
+    most = settings.clusters or max(fewest, min(settings.max_clusters, room))
+    return range(fewest, most + 1)
 
 
 def _density_seeds(

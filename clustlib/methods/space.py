@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isqrt
 
 import numpy as np
@@ -16,13 +16,22 @@ from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
 from clustlib.kernels import space
 from clustlib.kernels.arrays import Array, Matrix, Sparse
+from clustlib.kernels.distances import nearest_centres
 from clustlib.kernels.graph import links
 from clustlib.kernels.neighbours import nearest, nearest_dense
+from clustlib.kernels.sharpening import sharpening
 from clustlib.kernels.sketches import band_keys, group_pairs, near_pairs
-from clustlib.kernels.sparse import reduce_rows, squared_lengths, top_per_row, unit_rows, with_values
+from clustlib.kernels.sparse import (
+    group_means,
+    reduce_rows,
+    squared_lengths,
+    top_per_row,
+    unit_rows,
+    with_values,
+)
 from clustlib.methods.embedding import Embedding, given_dimensions
 from clustlib.settings.text import SpaceSettings
-from clustlib.text.corpus import open_corpus
+from clustlib.text.corpus import Corpus, open_corpus
 from clustlib.text.duplicates import with_duplicates
 from clustlib.text.vectoriser import Vectoriser
 
@@ -54,10 +63,14 @@ class Placed:
     """A corpus ready to be clustered."""
 
     settings: SpaceSettings
-    vectoriser: Vectoriser
+    corpus: Corpus
     embedding: Embedding
     anchors: Anchors
     rows: Blocks[Rows]  # cached: every row with its point, `duplicate_group` and `COPIES`
+
+    @property
+    def vectoriser(self) -> Vectoriser:
+        return self.corpus.vectoriser
 
     def weighted_points(self, discount_copies: bool = True) -> Blocks[tuple[Matrix, Array]]:
         """The usable rows' points and weights; in float64, so that no sum depends on the blocks' cuts."""
@@ -80,11 +93,45 @@ def open_points(feed: Feed, settings: SpaceSettings) -> Iterator[Placed]:
     with open_corpus(feed, settings, settings.anchors) as corpus:
         with stage("topic space"):
             embedding, anchors = fit_space(corpus.sample(), settings)
-        points = corpus.vectors.map(lambda rows: embedding.embed(_without_excerpts(rows)))
-        with points.cached() as cached, with_duplicates(cached).cached() as rows:
-            with stage("reposts"):
-                rows.reduce(len)
-            yield Placed(settings, corpus.vectoriser, embedding, anchors, rows)
+        with _placed(corpus, settings, embedding, anchors) as placed:
+            yield placed
+
+
+@contextmanager
+def sharpened(placed: Placed, centres: Array) -> Iterator[tuple[Placed, Array]]:
+    """The corpus and the centres in a space refined by the terms of their topics, where that helps.
+
+    It mends the places of the anchors themselves, so a corpus that they only sample gains next to nothing.
+    """
+    anchors, embedding = placed.anchors, placed.embedding
+    if (
+        embedding.projection is None
+        or embedding.dimensions
+        or len(centres) < 2
+        or not placed.corpus.is_all_sampled
+    ):
+        yield placed, centres
+        return
+    with stage("refine"):
+        embedding = replace(
+            embedding, sharpening=sharpening(anchors.rows.matrix, embedding.projection, centres)
+        )
+        points, labels = embedding.project(anchors.rows), nearest_centres(anchors.points, centres)
+        centres = centres.copy()
+        centres[np.unique(labels)] = group_means(points, labels)
+    with _placed(placed.corpus, placed.settings, embedding, replace(anchors, points=points)) as refined:
+        yield refined, centres
+
+
+@contextmanager
+def _placed(
+    corpus: Corpus, settings: SpaceSettings, embedding: Embedding, anchors: Anchors
+) -> Iterator[Placed]:
+    points = corpus.vectors.map(lambda rows: embedding.embed(_without_excerpts(rows)))
+    with points.cached() as cached, with_duplicates(cached).cached() as rows:
+        with stage("reposts"):
+            rows.reduce(len)
+        yield Placed(settings, corpus, embedding, anchors, rows)
 
 
 # BLAS's idle threads would spin beside ours, and their number would change the rounding.

@@ -34,6 +34,9 @@ class FcmSettings(TopicSettings):
     density_radius: float = setting(0.5, "α: the reach of a document's density", above=0, at_most=1)
     tolerance: float = setting(0.003, "ε: stop when no centre moves this far", above=0)
     max_iterations: int = setting(100, "the most iterations of one fit", at_least=1)
+    refine: bool = setting(
+        True, "where the anchors are the whole corpus, correct the space by the topics' terms"
+    )
     discount_copies: bool = setting(True, "let the reposts of a text move the centres little more than one")
 
     def __post_init__(self) -> None:

@@ -38,6 +38,7 @@ class Corpus:
     counted: Blocks[Counted]  # cached
     seed: int
     sample_limit: int  # the sample is the documents whose mixed hash is at most this
+    is_all_sampled: bool  # whether the sample holds every distinct document
 
     @property
     def vectors(self) -> Blocks[Rows]:
@@ -72,7 +73,13 @@ def open_corpus(feed: Feed, settings: TextSettings, sample_size: int = 1) -> Ite
             )
         with stage("vocabulary"):
             vocabulary = fit_vocabulary(counted, documents, settings)
-        yield Corpus(Vectoriser(analyser, vocabulary), counted, settings.seed, int(lowest[-1]))
+        yield Corpus(
+            Vectoriser(analyser, vocabulary),
+            counted,
+            settings.seed,
+            int(lowest[-1]),
+            len(lowest) < sample_size,
+        )
 
 
 def _census(counted: Blocks[Counted], sample_size: int, seed: int) -> tuple[int, Array]:
