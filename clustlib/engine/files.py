@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ class Location:
     def __truediv__(self, name: str) -> "Location":
         return Location(self.spark, f"{self.path.rstrip('/')}/{name}")
 
-    @property
+    @cached_property
     def uri(self) -> str:
         with self.reading():
             return str(self._system.makeQualified(self._java).toString())
@@ -86,7 +87,7 @@ class Location:
     def matching_files(self, *, glob: bool) -> Iterator[tuple[str, int]]:
         """The URI and size of every file in or below this path, or the paths that it matches as a glob."""
         with self.reading():
-            system, path, describe = self._system, self._hadoop.fs.Path, self._describer()
+            system, path, describe = self._system, self._hadoop("Path"), self._describer()
             pending = [system.globStatus(self._java) if glob else system.listStatus(self._java)]
             while pending:
                 if (statuses := pending.pop()) is None:
@@ -111,7 +112,7 @@ class Location:
         # Through a local file: Py4J would carry the bytes as Base64 text.
         with self.reading(), tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, "copy")
-            self._system.copyToLocalFile(False, self._java, self._hadoop.fs.Path(copy.as_uri()), True)
+            self._system.copyToLocalFile(False, self._java, self._hadoop("Path")(copy.as_uri()), True)
             return copy.read_bytes()
 
     def write_bytes(self, content: bytes, *, overwrite: bool = True) -> None:
@@ -166,7 +167,7 @@ class Location:
         getters = []
         for name in ("getPath", "getLen", "isDirectory"):
             # The base class's method: some file systems' own status classes are private.
-            method = self._hadoop.fs.FileStatus._java_lang_class.getMethod(name, None)
+            method = self._hadoop("FileStatus")._java_lang_class.getMethod(name, None)
             handle = invoke.MethodHandles.publicLookup().unreflect(method)
             getter = invoke.MethodHandleProxies.asInterfaceInstance(
                 commons.Transformer._java_lang_class, handle
@@ -180,24 +181,23 @@ class Location:
         return describe
 
     def _upload(self, local: Path, overwrite: bool) -> None:
-        self._system.copyFromLocalFile(False, overwrite, self._hadoop.fs.Path(local.as_uri()), self._java)
+        self._system.copyFromLocalFile(False, overwrite, self._hadoop("Path")(local.as_uri()), self._java)
 
     def _resolved(self) -> str:
         local = self.local_path
         return (str(local.resolve()) if local else self.uri).rstrip("/")
 
-    @property
-    def _hadoop(self) -> Any:
-        jvm: Any = self.spark._jvm
-        return jvm.org.apache.hadoop
+    def _hadoop(self, name: str) -> Any:
+        """A class, by its whole name: Py4J would search every jar for each package on the way."""
+        return getattr(self.spark._jvm, f"org.apache.hadoop.fs.{name}")
 
-    @property
+    @cached_property
     def _java(self) -> Any:
         if re.match(r"[^/]*:(?!/)", self.path):  # a name such as `news 08:00.csv`, which has no scheme
-            return self._hadoop.fs.Path(None, None, self.path)
-        return self._hadoop.fs.Path(self.path)
+            return self._hadoop("Path")(None, None, self.path)
+        return self._hadoop("Path")(self.path)
 
-    @property
+    @cached_property
     def _system(self) -> Any:
         system = self._java.getFileSystem(self.spark._jsparkSession.sessionState().newHadoopConf())
         # The local system's checksum files would clutter a run and break on a hand-edited file.

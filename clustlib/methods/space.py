@@ -48,6 +48,7 @@ class Anchors:
     points: Matrix
     neighbours: Sparse  # each one's nearest, with their similarities
     graph: Sparse
+    is_whole_corpus: bool  # but for its copies
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -90,9 +91,9 @@ def copy_weights(copies: Array) -> Array:
 
 @contextmanager
 def open_points(feed: Feed, settings: SpaceSettings) -> Iterator[Placed]:
-    with open_corpus(feed, settings, settings.anchors) as corpus:
+    with open_corpus(feed, settings) as corpus:
         with stage("topic space"):
-            embedding, anchors = fit_space(corpus.sample(), settings)
+            embedding, anchors = fit_space(corpus.sample(settings.anchors, settings.seed), settings)
         with _placed(corpus, settings, embedding, anchors) as placed:
             yield placed
 
@@ -108,7 +109,7 @@ def sharpened(placed: Placed, centres: Array) -> Iterator[tuple[Placed, Array]]:
         embedding.projection is None
         or embedding.dimensions
         or len(centres) < 2
-        or not placed.corpus.is_all_sampled
+        or not anchors.is_whole_corpus
     ):
         yield placed, centres
         return
@@ -160,7 +161,7 @@ def fit_space(sample: Rows, settings: SpaceSettings) -> tuple[Embedding, Anchors
         raise InputError(
             "The documents differ in no word that two of them share, so there is nothing to cluster."
         )
-    return embedding, Anchors(rows, points, neighbours, links(neighbours))
+    return embedding, Anchors(rows, points, neighbours, links(neighbours), len(sample) < settings.anchors)
 
 
 def topic_targets(vectors: Sparse, settings: SpaceSettings) -> tuple[Array, Sparse]:

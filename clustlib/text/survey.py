@@ -23,6 +23,7 @@ from clustlib.text.wordlists import function_words, parse_stop_words, parse_user
 
 SURVEYED = 1000
 _SURVEYED_BYTES = 200_000
+_SUMMED_BYTES = 500
 _SHORT_WORDS = 50
 
 
@@ -31,13 +32,13 @@ def _survey_texts(tables: Blocks[pa.Table]) -> pa.Array:
 
     def measure(table: pa.Table) -> pa.Table:
         texts = table[columns.TEXT].combine_chunks().cast(pa.string()).fill_null("")
-        offsets, content = columns.string_bytes(texts)
+        offsets, content = columns.string_bytes(_openings(texts, _SUMMED_BYTES))
         filled = np.flatnonzero(np.diff(offsets))
-        # A plain sum is enough for a sample, and many times quicker than a hash of every byte.
+        # The length and a plain sum of the opening are enough for a sample, and far quicker than a hash.
         sums = np.add.reduceat(content, offsets[filled], dtype=np.uint32)
-        keys = mix(np.diff(offsets)[filled].astype(np.int64) << 32 | sums)
+        keys = mix(pc.binary_length(texts).to_numpy()[filled].astype(np.int64) << 32 | sums)
         low = keys <= np.sort(keys)[:SURVEYED].max(initial=0)
-        return pa.table({"key": keys[low], "text": _openings(texts.take(filled[low]))})
+        return pa.table({"key": keys[low], "text": _openings(texts.take(filled[low]), _SURVEYED_BYTES)})
 
     def lowest(table: pa.Table) -> pa.Table:
         return table.sort_by([("key", "ascending"), ("text", "ascending")]).take(
@@ -48,8 +49,8 @@ def _survey_texts(tables: Blocks[pa.Table]) -> pa.Array:
     return valid_texts(found["text"].combine_chunks())
 
 
-def _openings(texts: pa.Array) -> pa.Array:
-    return pc.binary_slice(texts.cast(pa.binary()), 0, _SURVEYED_BYTES)
+def _openings(texts: pa.Array, size: int) -> pa.Array:
+    return pc.binary_slice(texts.cast(pa.binary()), 0, size)
 
 
 def read_tokeniser(spark: SparkSession, settings: AnalysisSettings) -> Tokeniser:

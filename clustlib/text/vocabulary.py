@@ -18,6 +18,7 @@ from clustlib.settings.text import TextSettings
 from clustlib.text.analysis import Counted
 
 SMALL_CORPUS = 1000
+NO_WORDS = "No row has any words: all are empty, malformed or stop words. Check --text-column."
 
 
 @dataclass(frozen=True)
@@ -64,37 +65,46 @@ def tfidf(counts: Sparse, idf: Array) -> Sparse:
     return unit_rows(with_values(counts, weights))
 
 
-def fit_vocabulary(blocks: Blocks[Counted], documents: int, settings: TextSettings) -> Vocabulary:
-    """Shuffle each partition's document counts by term; only the top terms reach the driver."""
+def fit_vocabulary(blocks: Blocks[Counted], settings: TextSettings) -> tuple[Vocabulary, int]:
+    """Also counts the usable documents. Counts are shuffled by term; only the top terms reach the driver."""
     count = blocks.partitions
-    fewest = settings.min_documents or min(documents, 3 if documents >= SMALL_CORPUS else 2)
-    most = settings.max_document_share * documents
 
-    def to_buckets(partition: Iterator[Counted]) -> Iterator[tuple[int, pa.Table]]:
-        if tables := [_document_counts(block) for block in partition]:
-            totals = _totals(tables)
-            for bucket, places in by_key(columns.hash_strings(totals["term"]), count):
-                yield bucket, totals.take(places)
+    def to_buckets(partition: Iterator[Counted]) -> Iterator[tuple[int, tuple[int, pa.Table]]]:
+        if parts := [
+            (int(columns.usable(block.table).sum()), _document_counts(block)) for block in partition
+        ]:
+            documents, totals = _summed(parts)
+            places = dict(by_key(columns.hash_strings(totals["term"]), count))
+            for bucket in range(count):  # each needs the number of documents
+                yield bucket, (documents, totals.take(places[bucket]) if bucket in places else totals[:0])
 
-    def top(tables: list[pa.Table]) -> pa.Table:
-        totals = _totals(tables)
-        totals = totals.filter(
-            (totals["documents"].to_numpy() >= fewest) & (totals["documents"].to_numpy() <= most)
-        )
+    def top(documents: int, totals: pa.Table) -> tuple[int, pa.Table]:
+        fewest = settings.min_documents or min(documents, 3 if documents >= SMALL_CORPUS else 2)
+        found = totals["documents"].to_numpy()
+        totals = totals.filter((found >= fewest) & (found <= settings.max_document_share * documents))
         order = pc.sort_indices(totals, [("documents", "descending"), ("term", "ascending")])
-        return totals.take(order[: settings.vocabulary_size])
+        return documents, totals.take(order[: settings.vocabulary_size])
 
-    buckets = blocks.map_partitions(to_buckets).shuffle(count)
-    kept = buckets.reduce(lambda bucket: top(bucket[1]), lambda left, right: top([left, right])).sort_by(
-        "term"
+    documents, kept = (
+        blocks.map_partitions(to_buckets)
+        .shuffle(count)
+        .reduce(
+            lambda bucket: top(*_summed(bucket[1])),
+            lambda left, right: top(left[0], pa.concat_tables([left[1], right[1]])),
+        )
     )
+    if not documents:
+        raise InputError(NO_WORDS)
     if not kept.num_rows:
         raise InputError(
             f"The {documents:,} usable documents share no words, so there is nothing to compare. "
             "Check --text-column, give more documents, or set --min-documents 1."
         )
+    kept = kept.sort_by("term")
     idf = inverse_frequencies(kept["documents"].to_numpy(), documents)
-    return Vocabulary(kept["term"].combine_chunks(), idf if settings.weighting == "tfidf" else None)
+    return Vocabulary(
+        kept["term"].combine_chunks(), idf if settings.weighting == "tfidf" else None
+    ), documents
 
 
 def _document_counts(block: Counted) -> pa.Table:
@@ -102,8 +112,10 @@ def _document_counts(block: Counted) -> pa.Table:
     return pa.table({"term": block.terms, "documents": documents})
 
 
-def _totals(tables: list[pa.Table]) -> pa.Table:
-    both = pa.concat_tables(tables).combine_chunks()
+def _summed(parts: list[tuple[int, pa.Table]]) -> tuple[int, pa.Table]:
+    """From numbers of documents, each with its counts by term."""
+    both = pa.concat_tables(table for _, table in parts).combine_chunks()
     terms = both["term"].combine_chunks().dictionary_encode()
-    documents = np.bincount(terms.indices.to_numpy(), both["documents"].to_numpy(), len(terms.dictionary))
-    return pa.table({"term": terms.dictionary, "documents": documents.astype(np.int64)})
+    totals = np.bincount(terms.indices.to_numpy(), both["documents"].to_numpy(), len(terms.dictionary))
+    table = pa.table({"term": terms.dictionary, "documents": totals.astype(np.int64)})
+    return sum(documents for documents, _ in parts), table

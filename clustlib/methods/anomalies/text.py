@@ -109,9 +109,9 @@ class TextJudge:
 
 @contextmanager
 def judge_text(feed: Feed, inputs: Inputs, settings: AnomalySettings) -> Iterator[Judged]:
-    with open_corpus(feed, settings, settings.anchors) as corpus:
+    with open_corpus(feed, settings) as corpus:
         with stage("topic space"):
-            embedding, anchors = _place(corpus.sample(), settings)
+            embedding, anchors = _place(corpus.sample(settings.anchors, settings.seed), settings)
         sample = embedding.project(anchors).astype(np.float64)
         counts = sorted({min(count, max(1, len(sample) // _LEAST_DOCUMENTS)) for count in COUNTS})
         with corpus.vectors.map(lambda rows: embedding.embed(rows).usable().matrix).cached() as blocks:

@@ -29,6 +29,7 @@ from clustlib.methods.tally import take_tally
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.analysis import Analyser
 from clustlib.text.survey import learn_analyser
+from clustlib.text.vocabulary import NO_WORDS
 
 _SHOWN_ENDED = 10
 _FEWEST_TO_JUDGE = 100  # documents in a window, before a topic for nearly each is suspect
@@ -78,7 +79,7 @@ def finish_fit(tracker: Tracker, inputs: Inputs, newest: int) -> Fit:
     """The live topics as a model, and the newest window as the clusters. It has no assignments."""
     settings, state, effort = tracker.settings, tracker.state, tracker.effort
     if not state.documents:
-        raise InputError("No row has any words: all are empty, malformed or stop words. Check --text-column.")
+        raise InputError(NO_WORDS)
     topics = tracker.topics.filter(pc.field(WINDOW_START) == window_column(np.array([newest]), settings)[0])
     described = as_clusters(topics, settings)
     clusters = [cluster for cluster in described if cluster["size"]]
