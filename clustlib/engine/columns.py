@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustlib.kernels.arrays import Array
-from clustlib.kernels.hashing import hash_runs
 
 ID = "id"
 SKIP_REASON = "skip_reason"
@@ -74,16 +73,3 @@ def as_lists(matrix: Array) -> pa.Array:
 
 def as_matrix(column: pa.ChunkedArray) -> Array:
     return column.combine_chunks().flatten().to_numpy().reshape(-1, column.type.list_size)
-
-
-def string_bytes(strings: pa.Array) -> tuple[Array, Array]:
-    """Where each string starts and the last ends, and the bytes up to there, without a copy."""
-    offsets = np.frombuffer(strings.buffers()[1], np.int32)[strings.offset :][: len(strings) + 1]
-    return offsets, np.frombuffer(strings.buffers()[2] or b"", np.uint8, offsets[-1])
-
-
-def hash_strings(column: pa.ChunkedArray) -> Array:
-    if not len(column):
-        return np.zeros(0, np.uint64)
-    offsets, content = string_bytes(column.cast(pa.string()).fill_null("").combine_chunks())
-    return hash_runs(content, offsets)

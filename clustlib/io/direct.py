@@ -24,13 +24,13 @@ from clustlib.io.listing import InputFile, list_input, path_of
 from clustlib.io.source import Source
 
 LEAST_BYTES = 32 << 20  # below this, either way takes about a second
-_PIECE_BYTES = 128 << 20
+_SHARE_BYTES = 128 << 20
 _TEXT_ROWS = 8000
 
 _PLAIN = {"tinyint", "smallint", "int", "bigint", "float", "double", "boolean", "string"}
 _TIMES = {"date", "timestamp", "timestamp_ntz"}
 
-Piece = tuple[InputFile, int, int]  # a file, which of its pieces, and how many it has
+Share = tuple[InputFile, int, int]  # a file, which of its shares, and how many it has
 
 
 def direct_blocks(
@@ -56,15 +56,15 @@ def direct_blocks(
     if source.id_column and not _has_plain_ids(listing.files[0], source.id_column):
         return None
     cores = spark.sparkContext.defaultParallelism
-    count = cores * -(-size // (4 * _PIECE_BYTES * cores))
-    cuts = [-(-file.size // min(_PIECE_BYTES, size // count + 1)) for file in listing.files]
-    pieces = [
+    count = cores * -(-size // (4 * _SHARE_BYTES * cores))
+    cuts = [-(-file.size // min(_SHARE_BYTES, size // count + 1)) for file in listing.files]
+    shares = [
         (file, part, parts) for file, parts in zip(listing.files, cuts, strict=True) for part in range(parts)
     ]
     names = dict(zip(frame.columns[2:], source.kept, strict=False)) | dict(others)
     read = partial(_working_batches, source.id_column or "", text, names, to_arrow_schema(frame.schema))
-    shared_out = RddBlocks[Piece](spark, spark.sparkContext.parallelize(pieces, count))
-    return shared_out.flat_map(lambda piece: sized_tables(read(piece)))
+    on_executors = RddBlocks[Share](spark, spark.sparkContext.parallelize(shares, count))
+    return on_executors.flat_map(lambda share: sized_tables(read(share)))
 
 
 def _is_local(file: InputFile) -> bool:
@@ -83,12 +83,12 @@ def _has_plain_ids(file: InputFile, name: str) -> bool:
 
 
 def _working_batches(
-    id_column: str, text: Sequence[str], names: dict[str, str], schema: pa.Schema, piece: Piece
+    id_column: str, text: Sequence[str], names: dict[str, str], schema: pa.Schema, share: Share
 ) -> Iterator[pa.RecordBatch]:
-    file, wanted = piece[0], {name.lower() for name in (id_column, *text, *names.values())}
+    file, wanted = share[0], {name.lower() for name in (id_column, *text, *names.values())}
     step = _TEXT_ROWS if text else min(BLOCK_ROWS, BLOCK_BYTES // (8 * len(schema)))
     try:
-        for rows_before, batch in _batches(piece, wanted, step):
+        for rows_before, batch in _batches(share, wanted, step):
             cells = {working: _column(batch, name) for working, name in names.items()}
             cells[columns.ID] = _ids(_column(batch, id_column), file, rows_before)
             cells[columns.SKIP_REASON] = pa.nulls(len(batch))
@@ -103,15 +103,15 @@ def _working_batches(
         raise ExecutorInputError(f"Cannot read {file.name}: {error}. Restore or remove it.") from None
 
 
-def _batches(piece: Piece, wanted: set[str], step: int) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """The piece's rows, each batch with the number of the file's rows before it."""
-    file, part, parts = piece
+def _batches(share: Share, wanted: set[str], step: int) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """The share's rows, each batch with the number of the file's rows before it."""
+    file, part, parts = share
     with pq.ParquetFile(path_of(file.uri), pre_buffer=False, buffer_size=1 << 20) as parquet:
         sizes = [parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)]
         names = [name for name in parquet.schema_arrow.names if name.lower() in wanted]
         stored = sum(parquet.metadata.row_group(group).total_byte_size for group in range(len(sizes)))
         step = min(step, BLOCK_BYTES * sum(sizes) // max(1, stored) + 1)
-        # With too few row groups to share out, every piece reads them all and keeps its turn of the batches.
+        # With too few row groups to share out, every share reads them all and keeps its turn of the batches.
         shared = len(sizes) < parts
         first, end = (0, len(sizes)) if shared else (at * len(sizes) // parts for at in (part, part + 1))
         row = sum(sizes[:first])

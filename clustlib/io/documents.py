@@ -14,7 +14,7 @@ from clustlib.io.decoding import detect_encoding
 from clustlib.io.gunzip import BrokenGzip, gunzipped
 from clustlib.io.listing import HIDDEN_FROM_SPARK, LITTER, Listing
 from clustlib.io.parsing import Piece
-from clustlib.io.rows import BROKEN, SKIP_HINT, Rows
+from clustlib.io.rows import BROKEN, SKIP_HINT, ReadRows
 from clustlib.io.typed import relative_name
 from clustlib.settings.common import InputSettings
 
@@ -28,7 +28,7 @@ _COLUMNS = ["id", "text", "folder"]
 _SCHEMA = pa.schema([*((name, pa.string()) for name in _COLUMNS), (BROKEN, pa.bool_())])
 
 
-def read_documents(spark: SparkSession, listing: Listing, settings: InputSettings) -> Rows:
+def read_documents(spark: SparkSession, listing: Listing, settings: InputSettings) -> ReadRows:
     largest = max(listing.files, key=lambda file: file.size)
     if largest.size > MAX_DOCUMENT_BYTES:
         raise InputError(
@@ -51,7 +51,7 @@ def read_documents(spark: SparkSession, listing: Listing, settings: InputSetting
         stored = _stored(spark, listing).coalesce(tasks)
         cached = [stored.mapInArrow(task, from_arrow_schema(_SCHEMA)).persist()]
     frame = reduce(DataFrame.union, cached + frames)
-    return Rows(frame, list(_COLUMNS), True, F.col("id"), F.col("id"), cached=cached)
+    return ReadRows(frame, list(_COLUMNS), True, F.col("id"), F.col("id"), cached=cached)
 
 
 def _stored(spark: SparkSession, listing: Listing) -> DataFrame:

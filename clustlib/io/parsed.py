@@ -34,7 +34,7 @@ from clustlib.io.pieces import (
     schema_of,
 )
 from clustlib.io.plans import plan_file
-from clustlib.io.rows import FILE, ROW, SKIP_HINT, Rows
+from clustlib.io.rows import FILE, ROW, SKIP_HINT, ReadRows
 from clustlib.settings.common import InputSettings
 
 DRIVER_BYTES = 16 << 20  # below this, starting tasks costs more than the parsing
@@ -51,7 +51,7 @@ class _Outcome:
     notes: dict[str, str] = field(default_factory=dict)  # each with the first file that it is true of
 
 
-def read_parsed(spark: SparkSession, listing: Listing, settings: InputSettings) -> Rows:
+def read_parsed(spark: SparkSession, listing: Listing, settings: InputSettings) -> ReadRows:
     reader = _Reader(spark, listing, settings)
     # A second pass is needed only for keys that appear late, or where a file could not be shared out.
     while (rows := reader.attempt()) is None:
@@ -69,7 +69,7 @@ class _Reader:
         for plan in self.plans.values():
             self._learn([*plan.parser.names, *plan.file.partition_values])
 
-    def attempt(self) -> Rows | None:
+    def attempt(self) -> ReadRows | None:
         """All rows; or None, having mended the plans for another attempt."""
         outcome = _Outcome()
         size = sum(file.size * (_GZIP_RATIO if file.compressed else 1) for file in self.listing.files)
@@ -174,7 +174,7 @@ class _Reader:
         for note in report.notes + ([] if plain else [f"read as {report.encoding}"]):
             outcome.notes.setdefault(note, report.file)
 
-    def _rows(self, cached: list[DataFrame], outcome: _Outcome) -> Rows:
+    def _rows(self, cached: list[DataFrame], outcome: _Outcome) -> ReadRows:
         columns = list(self.columns.values())
         frames = [frame.where(F.col(REPORT).isNull()) for frame in cached]
         if outcome.blocks or not frames:
@@ -185,7 +185,7 @@ class _Reader:
         notes = [f"{file}: {note}" for note, file in outcome.notes.items()][:_MAX_NOTES]
         row = _row_number(outcome.rows_before)
         frame = reduce(DataFrame.union, frames)
-        return Rows(frame, columns, True, F.concat_ws(":", FILE, row), F.struct(FILE, row), notes, cached)
+        return ReadRows(frame, columns, True, F.concat_ws(":", FILE, row), F.struct(FILE, row), notes, cached)
 
 
 def _file_of(report: Report) -> str:

@@ -13,7 +13,7 @@ SKIP_HINT = "Mend it, or give --on-malformed skip to keep such rows as skipped."
 
 
 @dataclass
-class Rows:
+class ReadRows:
     frame: DataFrame
     columns: list[str]  # the user's
     all_text: bool  # whether the format has no types, so that numbers arrive as text

@@ -12,7 +12,7 @@ from clustlib.io.documents import read_documents
 from clustlib.io.listing import list_input
 from clustlib.io.names import ID_NAMES
 from clustlib.io.parsed import read_parsed
-from clustlib.io.rows import BROKEN, Rows
+from clustlib.io.rows import BROKEN, ReadRows
 from clustlib.io.typed import open_columnar, open_table, reading, typed_rows
 from clustlib.io.where import pruned, selected
 from clustlib.settings.common import InputSettings
@@ -21,7 +21,7 @@ from clustlib.settings.common import InputSettings
 class Source:
     """The rows that the settings select. Close it to free what it has cached."""
 
-    def __init__(self, rows: Rows, settings: InputSettings) -> None:
+    def __init__(self, rows: ReadRows, settings: InputSettings) -> None:
         self._rows = rows
         self.settings = settings
         self.columns = rows.columns
@@ -96,7 +96,7 @@ def open_source(spark: SparkSession, settings: InputSettings) -> Source:
         raise
 
 
-def _read(spark: SparkSession, settings: InputSettings) -> Rows:
+def _read(spark: SparkSession, settings: InputSettings) -> ReadRows:
     if settings.table:
         frame = open_table(spark, settings.table)
         return typed_rows(frame, None, settings.table, _id_column(frame.columns, settings))

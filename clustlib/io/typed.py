@@ -14,7 +14,7 @@ from clustlib.engine.files import java_reason
 from clustlib.errors import InputError, input_error_in
 from clustlib.io.columns import backticked, quoted
 from clustlib.io.listing import URI_START, InputFile, Listing, literal_glob, path_of
-from clustlib.io.rows import BROKEN, FILE, ROW, Rows
+from clustlib.io.rows import BROKEN, FILE, ROW, ReadRows
 
 _ORDER = "_clustlib_order"
 _NANOSECONDS = re.compile(r"^  \w+ int64 (.+) \(TIMESTAMP\(NANOS,(\w+)\)\)", re.MULTILINE)
@@ -108,7 +108,7 @@ def open_table(spark: SparkSession, name: str) -> DataFrame:
     )
 
 
-def typed_rows(frame: DataFrame, root: str | None, table: str | None, id_column: str | None) -> Rows:
+def typed_rows(frame: DataFrame, root: str | None, table: str | None, id_column: str | None) -> ReadRows:
     """The rows with their places. `root` is the URI that file names start from."""
     columns = frame.columns
     metadata = _metadata_fields(frame)
@@ -119,14 +119,14 @@ def typed_rows(frame: DataFrame, root: str | None, table: str | None, id_column:
     frame = frame.withColumn(BROKEN, F.lit(False))
     if "row_index" in metadata:
         row = F.col("_metadata.row_index") + 1
-        return Rows(frame, columns, False, F.concat_ws(":", file, row), F.struct(file, row))
+        return ReadRows(frame, columns, False, F.concat_ws(":", file, row), F.struct(file, row))
     order = F.struct(file, start, F.monotonically_increasing_id())
     if id_column and frame.where(quoted(id_column).isNull()).isEmpty():
-        return Rows(frame, columns, False, file, order)
+        return ReadRows(frame, columns, False, file, order)
     # Only Parquet knows a row's number; elsewhere it takes a shuffle to count.
     number = F.row_number().over(Window.partitionBy(FILE).orderBy(_ORDER))
     frame = frame.withColumns({FILE: file, _ORDER: order}).withColumn(ROW, number).drop(_ORDER).persist()
-    return Rows(frame, columns, False, F.concat_ws(":", FILE, ROW), F.struct(FILE, ROW), cached=[frame])
+    return ReadRows(frame, columns, False, F.concat_ws(":", FILE, ROW), F.struct(FILE, ROW), cached=[frame])
 
 
 def _metadata_fields(frame: DataFrame) -> list[str]:

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from clustlib.errors import InputError, input_error_in
 from clustlib.io.columns import backticked, listed, quoted
 from clustlib.io.listing import Listing
-from clustlib.io.rows import BROKEN, ROW, Rows
+from clustlib.io.rows import BROKEN, ROW, ReadRows
 
 _AS_READ = "_clustlib_as_read"
 _MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
@@ -28,7 +28,7 @@ _TYPE_PATTERNS = {
 _QUOTED_SQL = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`"""
 
 
-def selected(rows: Rows, where: str) -> DataFrame:
+def selected(rows: ReadRows, where: str) -> DataFrame:
     """The rows that meet the condition, and the broken ones, of which nobody can tell."""
     try:
         condition = F.expr(_with_quoted_names(where, rows.columns))
@@ -56,7 +56,7 @@ def pruned(listing: Listing, where: str) -> Listing:
     table = table.append_column(ROW, pa.array(range(len(values))))
     frame = listing.root.spark.createDataFrame(table).withColumn(BROKEN, F.lit(False))
     try:
-        found = selected(Rows(frame, columns, True, F.col(ROW), F.col(ROW)), where).select(ROW).collect()
+        found = selected(ReadRows(frame, columns, True, F.col(ROW), F.col(ROW)), where).select(ROW).collect()
     except InputError:  # it needs the files' own columns
         return listing
     return replace(listing, files=[listing.files[row[0]] for row in found] or listing.files[:1])
@@ -74,7 +74,7 @@ def _with_quoted_names(where: str, columns: list[str]) -> str:
     return pattern.sub(lambda found: backticked(found[1]) if found[1] else found[0], where)
 
 
-def _typed_columns(rows: Rows, names: list[str]) -> list[Column]:
+def _typed_columns(rows: ReadRows, names: list[str]) -> list[Column]:
     """Each column as the first type that all of its values have, else as text."""
     if not names:
         return []

@@ -7,21 +7,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from clustlib.kernels.arrays import Array, Matrix
-from clustlib.kernels.distances import nearest_centres, squared_distances
+from clustlib.kernels.distances import nearest_centres, squared_distances, weighted_sums
 from clustlib.kernels.sparse import unit_rows
 
 BEHAVIOURS = ("prey", "swarm", "follow")
-_CELLS = 250_000  # distances held at once: they fit the CPU's cache
 
 
 def counts_in_view(points: Matrix, weights: Array, states: Array, visual: float) -> Array:
     """For each state, the weight of one block's points within `visual`; it adds up over blocks."""
-    counts, step = np.zeros(len(states)), max(64, _CELLS // len(states))
-    for start in range(0, points.shape[0], step):
-        counts += weights[start : start + step] @ (
-            squared_distances(points[start : start + step], states) < visual**2
-        )
-    return counts
+    return weighted_sums(
+        points, weights, len(states), lambda some: squared_distances(some, states) < visual**2
+    )
 
 
 @dataclass

@@ -10,10 +10,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from clustlib.kernels.arrays import Array, Matrix
-from clustlib.kernels.distances import dense, squared_distances
+from clustlib.kernels.distances import dense, squared_distances, weighted_sums
 from clustlib.kernels.sparse import squared_lengths
-
-_CELLS = 250_000  # distances held at once: they fit the CPU's cache
 
 
 def spread_sums(points: Matrix, weights: Array) -> tuple[float, Array, float]:
@@ -36,14 +34,10 @@ def closeness(points: Matrix, others: Matrix, radius: float) -> Array:
 
 
 def density_sums(points: Matrix, weights: Array, candidates: Matrix, radius: float) -> Array:
-    densities = np.zeros(candidates.shape[0])
     points, weights = points.astype(candidates.dtype), weights.astype(candidates.dtype)
-    step = max(64, _CELLS // candidates.shape[0])
-    for start in range(0, points.shape[0], step):
-        densities += weights[start : start + step] @ closeness(
-            points[start : start + step], candidates, radius
-        )
-    return densities
+    return weighted_sums(
+        points, weights, candidates.shape[0], lambda some: closeness(some, candidates, radius)
+    )
 
 
 def density_seeds(candidates: Matrix, densities: Array, radius: float, count: int) -> Array:

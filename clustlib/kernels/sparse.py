@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from clustlib.kernels.arrays import Array, Matrix, Sparse
+from clustlib.kernels.arrays import Array, Matrix, Sparse, ranks_among_equals
 
 _DENSE_CELLS = 1 << 22
 
@@ -16,6 +16,10 @@ def with_values(rows: Sparse, values: Array) -> Sparse:
 def per_entry(rows: Sparse, per_row: Array) -> Array:
     """Each row's value, repeated for each of its stored entries."""
     return np.repeat(per_row, np.diff(rows.indptr))
+
+
+def scaled(rows: Sparse, by_column: Array) -> Sparse:
+    return with_values(rows, rows.data * by_column.take(rows.indices))
 
 
 def row_numbers(rows: Sparse) -> Array:
@@ -74,7 +78,7 @@ def top_per_row(rows: Sparse, count: int) -> Sparse:
     keep, tied = keys < limits, np.flatnonzero(keys == limits)
     tied_rows = keys[tied] >> 32
     room = count - reduce_rows(rows, keep.astype(np.int32))
-    keep[tied] = np.arange(len(tied)) - np.searchsorted(tied_rows, tied_rows) < room[tied_rows]
+    keep[tied] = ranks_among_equals(tied_rows) < room[tied_rows]
     return keep_entries(rows, keep)
 
 

@@ -108,7 +108,7 @@ def histogram_threshold(histogram: Array, share: float) -> float:
     return float(np.int32((last_kept + 1) << _SCORE_BITS).view(np.float32))
 
 
-def separation(sample: Points, centres: Array, weights: Array) -> float:
+def silhouette(sample: Points, centres: Array, weights: Array) -> float:
     """The simplified silhouette: near 1 where rows are much nearer to one centre than to the next."""
     if len(centres) < 2:
         return 0.0

@@ -14,14 +14,13 @@ from clustlib.kernels.distances import nearest_centres
 from clustlib.kernels.sparse import dots_with_own, group_sums, unit_rows
 from clustlib.methods.lineage import Heritage, Lineage
 from clustlib.methods.model import Fit, Inputs
+from clustlib.methods.placing import Placed
 from clustlib.methods.soundness import soundness
-from clustlib.methods.space import Placed
 from clustlib.methods.tally import take_tally
 from clustlib.methods.topics import TopicModel
-from clustlib.text.keywords import keywords
+from clustlib.text.keywords import topic_name
 
 EXAMPLES = 5
-_NAME_WORDS = 3
 
 
 def finish_fit(
@@ -53,7 +52,7 @@ def finish_fit(
     clusters = [
         {
             "cluster": int(lineage.ids[label]),
-            "name": lineage.names.get(label) or ", ".join(described[label]["keywords"][:_NAME_WORDS]),
+            "name": lineage.names.get(label) or topic_name(described[label]["keywords"]),
             **tally.size_entries(label),
             **described[label],
         }
@@ -80,8 +79,8 @@ def examples(table: pa.Table, places: Array) -> list[dict[str, str]]:
 
 def _descriptions(placed: Placed, labels: Array, count: int) -> list[dict[str, Any]]:
     rows = placed.anchors.rows
-    sums, sizes = group_sums(rows.matrix, labels, count), np.bincount(labels, minlength=count)
-    words = keywords(sums, sizes, placed.vectoriser.vocabulary.terms, placed.vectoriser.words())
+    words = placed.vectoriser.keywords(rows.matrix, labels, count)
+    sums = group_sums(rows.matrix, labels, count)
     typical = np.argsort(-dots_with_own(unit_rows(rows.matrix), sums, labels), kind="stable")
     return [
         {"keywords": words[label], "examples": examples(rows.table, typical[labels[typical] == label])}

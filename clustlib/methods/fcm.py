@@ -19,8 +19,9 @@ from clustlib.kernels.count_search import Search, Trial
 from clustlib.methods.describe import finish_fit
 from clustlib.methods.lineage import Heritage, open_previous
 from clustlib.methods.model import Fit, Inputs
+from clustlib.methods.placing import open_points, sharpened
 from clustlib.methods.soundness import centres_coincide
-from clustlib.methods.space import Anchors, open_points, sharpened
+from clustlib.methods.space import Anchors
 from clustlib.methods.topics import TopicModel
 from clustlib.settings.fcm import FcmSettings
 

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 from scipy import sparse
 
 from clustlib.engine.files import Location
 from clustlib.engine.rows import Rows
+from clustlib.engine.strings import places_in
 from clustlib.errors import InputError
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.distances import nearest_centres
 from clustlib.kernels.graph import link_shares, modularity
 from clustlib.kernels.sparse import group_means, squared_lengths, unit_rows
 from clustlib.methods.model import load_model
-from clustlib.methods.space import Placed
+from clustlib.methods.placing import Placed
 from clustlib.methods.topics import TopicModel
 from clustlib.settings.text import TopicSettings
 
@@ -60,7 +60,7 @@ class Heritage:
     @classmethod
     def of(cls, model: TopicModel, placed: Placed) -> "Heritage":
         old, new = model.vectoriser.vocabulary, placed.vectoriser.vocabulary
-        places = pc.index_in(new.terms, old.terms).fill_null(-1).to_numpy()
+        places = places_in(old.terms, new.terms)
         shared = np.flatnonzero(places >= 0)
         weights = (
             np.ones(len(shared))

@@ -6,11 +6,10 @@ from typing import Any
 
 from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage
-from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
 from clustlib.methods.model import Fit, Model
 from clustlib.methods.tally import Tally, take_tally
-from clustlib.text.duplicates import with_duplicates
+from clustlib.text.duplicates import tables_with_duplicates
 
 
 @contextmanager
@@ -19,8 +18,7 @@ def predict_rows(feed: Feed, model: Model, driver_rows: int) -> Iterator[Fit]:
         with stage("predict"):
             assignments = caches.enter_context(feed.blocks(driver_rows).map(model.predict).cached())
             if model.inputs.text:
-                grouped = with_duplicates(assignments.map(Rows.without_vectors))
-                assignments = caches.enter_context(grouped.map(lambda rows: rows.table).cached())
+                assignments = caches.enter_context(tables_with_duplicates(assignments).cached())
             tally = take_tally(assignments)
         if tally.skipped["empty"] + tally.skipped["malformed"] == tally.rows:
             raise InputError("No row is usable: all are empty or malformed. Check the input's columns.")

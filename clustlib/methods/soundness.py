@@ -11,7 +11,8 @@ from clustlib.kernels.distances import nearest_centres, squared_distances
 from clustlib.kernels.graph import link_shares, links, modularity
 from clustlib.kernels.space import ridge
 from clustlib.kernels.sparse import group_means, squared_lengths, unit_rows
-from clustlib.methods.space import Placed, topic_targets
+from clustlib.methods.placing import Placed
+from clustlib.methods.space import topic_targets
 
 _BEYOND_DOUBT = 0.45  # a modularity that spares the comparison with chance, which fits a second space
 _MARGIN = 0.1

@@ -1,39 +1,28 @@
-"""From a corpus to points: the anchors, their graph, the space, and every row placed in it."""
+"""The topic space, fitted on the driver: the anchors, their graph and the projection."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import isqrt
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clustlib.engine import columns
-from clustlib.engine.blocks import Blocks
-from clustlib.engine.frames import Feed
-from clustlib.engine.progress import stage
 from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
 from clustlib.kernels import space
-from clustlib.kernels.arrays import Array, Matrix, Sparse
-from clustlib.kernels.distances import nearest_centres
+from clustlib.kernels.arrays import Array, Matrix, Sparse, ranks_among_equals
 from clustlib.kernels.graph import links
 from clustlib.kernels.neighbours import nearest, nearest_dense
-from clustlib.kernels.sharpening import sharpening
 from clustlib.kernels.sketches import band_keys, group_pairs, near_pairs
 from clustlib.kernels.sparse import (
-    group_means,
     reduce_rows,
+    scaled,
     squared_lengths,
     top_per_row,
     unit_rows,
-    with_values,
 )
 from clustlib.methods.embedding import Embedding, given_dimensions
 from clustlib.settings.text import SpaceSettings
-from clustlib.text.corpus import Corpus, open_corpus
-from clustlib.text.duplicates import with_duplicates
-from clustlib.text.vectoriser import Vectoriser
 
 NEIGHBOURS = 50
 _LATENT_DIMENSIONS, _DIMENSIONS = 150, 40
@@ -59,80 +48,9 @@ class Anchors:
         return 1 / (closeness + np.median(closeness) + np.float32(1e-3))
 
 
-@dataclass(frozen=True)
-class Placed:
-    """A corpus ready to be clustered."""
-
-    settings: SpaceSettings
-    corpus: Corpus
-    embedding: Embedding
-    anchors: Anchors
-    rows: Blocks[Rows]  # cached: every row with its point, `duplicate_group` and `COPIES`
-
-    @property
-    def vectoriser(self) -> Vectoriser:
-        return self.corpus.vectoriser
-
-    def weighted_points(self, discount_copies: bool = True) -> Blocks[tuple[Matrix, Array]]:
-        """The usable rows' points and weights; in float64, so that no sum depends on the blocks' cuts."""
-
-        def weighted(rows: Rows) -> tuple[Matrix, Array]:
-            rows = rows.usable()
-            weights = copy_weights(rows.column(columns.COPIES)) if discount_copies else np.ones(len(rows))
-            return rows.matrix.astype(np.float64), weights
-
-        return self.rows.map(weighted)
-
-
 def copy_weights(copies: Array) -> Array:
     """What each of a text's copies counts for. In all they count as the logarithm of their number."""
     return np.maximum(1, np.floor(np.log2(copies, dtype=np.float64))) / copies
-
-
-@contextmanager
-def open_points(feed: Feed, settings: SpaceSettings) -> Iterator[Placed]:
-    with open_corpus(feed, settings) as corpus:
-        with stage("topic space"):
-            embedding, anchors = fit_space(corpus.sample(settings.anchors, settings.seed), settings)
-        with _placed(corpus, settings, embedding, anchors) as placed:
-            yield placed
-
-
-@contextmanager
-def sharpened(placed: Placed, centres: Array) -> Iterator[tuple[Placed, Array]]:
-    """The corpus and the centres in a space refined by the terms of their topics, where that helps.
-
-    It mends the places of the anchors themselves, so a corpus that they only sample gains next to nothing.
-    """
-    anchors, embedding = placed.anchors, placed.embedding
-    if (
-        embedding.projection is None
-        or embedding.dimensions
-        or len(centres) < 2
-        or not anchors.is_whole_corpus
-    ):
-        yield placed, centres
-        return
-    with stage("refine"):
-        embedding = replace(
-            embedding, sharpening=sharpening(anchors.rows.matrix, embedding.projection, centres)
-        )
-        points, labels = embedding.project(anchors.rows), nearest_centres(anchors.points, centres)
-        centres = centres.copy()
-        centres[np.unique(labels)] = group_means(points, labels)
-    with _placed(placed.corpus, placed.settings, embedding, replace(anchors, points=points)) as refined:
-        yield refined, centres
-
-
-@contextmanager
-def _placed(
-    corpus: Corpus, settings: SpaceSettings, embedding: Embedding, anchors: Anchors
-) -> Iterator[Placed]:
-    points = corpus.vectors.map(lambda rows: embedding.embed(_without_excerpts(rows)))
-    with points.cached() as cached, with_duplicates(cached).cached() as rows:
-        with stage("reposts"):
-            rows.reduce(len)
-        yield Placed(settings, corpus, embedding, anchors, rows)
 
 
 # BLAS's idle threads would spin beside ours, and their number would change the rounding.
@@ -172,7 +90,7 @@ def topic_targets(vectors: Sparse, settings: SpaceSettings) -> tuple[Array, Spar
     latent = space.latent_coordinates(vectors, _LATENT_DIMENSIONS, settings.seed)
     first = space.ridge(vectors, _targets(latent, _nearest_by_terms(vectors), NEIGHBOURS))
     topical = space.topical_weights(vectors, unit_rows(vectors @ first))
-    neighbours = _nearest_by_terms(with_values(vectors, vectors.data * topical.take(vectors.indices)))
+    neighbours = _nearest_by_terms(scaled(vectors, topical))
     return _targets(latent, neighbours, settings.neighbours), neighbours
 
 
@@ -198,13 +116,9 @@ def _without_copies(sample: Rows) -> Rows:
         np.vstack([near_pairs(keys, places, sketches) for keys in band_keys(sketches)])
     ).T
     order = np.argsort(leaders, kind="stable")
-    _, firsts, sizes = np.unique(leaders[order], return_index=True, return_counts=True)
-    ranks = np.arange(len(order)) - np.repeat(firsts, sizes)
+    _, sizes = np.unique(leaders, return_counts=True)
+    ranks = ranks_among_equals(leaders[order])
     surplus = members[order][ranks >= np.repeat(np.round(copy_weights(sizes) * sizes), sizes)]
     # Where nearly all texts are near copies, as log lines are, that likeness is the structure to find.
     distinct = np.delete(places, surplus)
     return sample if len(distinct) < max(4, 0.2 * len(sample)) else sample.take(distinct)
-
-
-def _without_excerpts(rows: Rows) -> Rows:
-    return Rows(rows.table.drop_columns(columns.EXCERPT), rows.matrix)

@@ -14,14 +14,15 @@ from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage, warn
 from clustlib.errors import InputError
 from clustlib.kernels import fish, peaks, thresholds
-from clustlib.kernels.arrays import Array, Matrix
+from clustlib.kernels.arrays import Array, Matrix, ranks_among_equals
 from clustlib.kernels.distances import dense, nearest_centres, squared_distances
 from clustlib.kernels.graph import link_shares, links
 from clustlib.kernels.sparse import group_means, top_per_row, unit_rows
 from clustlib.methods.describe import finish_fit
 from clustlib.methods.lineage import Heritage, open_previous
 from clustlib.methods.model import Fit, Inputs
-from clustlib.methods.space import Anchors, Placed, open_points
+from clustlib.methods.placing import Placed, open_points
+from clustlib.methods.space import Anchors
 from clustlib.methods.topics import TopicModel
 from clustlib.settings.swarm import SwarmSettings
 
@@ -117,7 +118,7 @@ def _visual(sample: Matrix) -> float:
 def _in_turn(groups: Array) -> Array:
     """The grouped documents' places: the first of every group, then the second, and so on."""
     order = np.argsort(groups, kind="stable")[(groups < 0).sum() :]
-    ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    ranks = ranks_among_equals(groups[order])
     return order[np.argsort(ranks, kind="stable")]
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.rows import by_key
+from clustlib.engine.strings import hash_strings
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
 
@@ -79,7 +80,7 @@ def _keys(table: pa.Table, check_ids: bool) -> tuple[Array, Array]:
     owners, keys = [np.zeros(0, np.int32)], [np.zeros(0, np.uint64)]
     if check_ids:
         owners.append(np.full(table.num_rows, _IDS, np.int32))
-        keys.append(columns.hash_strings(table[columns.ID]))
+        keys.append(hash_strings(table[columns.ID]))
     if {columns.CLUSTER, columns.DUPLICATE_GROUP} <= set(table.column_names):
         copies = table.select([columns.CLUSTER, columns.DUPLICATE_GROUP]).drop_null()
         owners.append(copies[0].to_numpy())

@@ -17,7 +17,7 @@ from clustlib.methods.model import Fit, Inputs, Model
 from clustlib.methods.tally import take_tally
 from clustlib.settings.text import TextSettings
 from clustlib.text.corpus import open_corpus
-from clustlib.text.duplicates import with_duplicates
+from clustlib.text.duplicates import tables_with_duplicates
 from clustlib.text.vectoriser import Vectoriser
 
 FEATURES = "features"
@@ -52,8 +52,7 @@ def fit_vectors(feed: Feed, inputs: Inputs, settings: TextSettings) -> Iterator[
         with stage("vectors"):
             tally = take_tally(corpus.vectors.map(lambda rows: rows.table))
         # Left lazy, since an estimator needs neither the vectors nor the reposts.
-        tables = corpus.vectors.map(lambda rows: Rows.without_vectors(_with_features(rows)))
-        assignments = with_duplicates(tables).map(lambda rows: rows.table)
+        assignments = tables_with_duplicates(corpus.vectors.map(_with_features))
         added = [(FEATURES, columns.ML_VECTOR), (columns.DUPLICATE_GROUP, pa.int64())]
         tally = replace(tally, schema=pa.unify_schemas([tally.schema, pa.schema(added)]))
         summary = {"vocabulary": len(corpus.vectoriser.vocabulary)}

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.cluster.hierarchy import linkage
 from threadpoolctl import threadpool_limits
 
 from clustlib.engine import columns
@@ -43,23 +44,15 @@ def atlas(sample: Rows | None, clusters: list[dict[str, Any]], points: int) -> d
         if len(ids) > 2:
             groups = np.repeat(np.arange(len(ids)), sizes)
             centres = group_sums(shown.matrix, groups, len(ids), 1 / sizes[groups])
-            found["tree"] = {"topics": ids, "joins": average_linkage(centres)}
+            found["tree"] = {"topics": ids, "joins": _joins(centres)}
     return found
 
 
-def average_linkage(centres: Matrix) -> list[tuple[int, int, float]]:
-    """Joins, numbered as in SciPy's `linkage`, whose import alone costs more than the whole page."""
-    count = centres.shape[0]
-    apart = np.sqrt(squared_distances(centres, centres), dtype=np.float64)
-    np.fill_diagonal(apart, np.inf)
-    nodes, leaves, joins = list(range(count)), np.ones(count), []
-    for node in range(count, 2 * count - 1):
-        kept, gone = sorted(divmod(int(apart.argmin()), count))
-        joins.append((nodes[kept], nodes[gone], round(float(apart[kept, gone]), 5)))
-        apart[kept] = apart[:, kept] = np.average(apart[[kept, gone]], axis=0, weights=leaves[[kept, gone]])
-        apart[gone] = apart[:, gone] = np.inf
-        nodes[kept], leaves[kept] = node, leaves[kept] + leaves[gone]
-    return joins
+def _joins(centres: Matrix) -> list[tuple[int, int, float]]:
+    apart = np.sqrt(squared_distances(centres, centres))[np.triu_indices(centres.shape[0], 1)]
+    return [
+        (int(one), int(other), round(gap, 5)) for one, other, gap, _ in linkage(apart, "average").tolist()
+    ]
 
 
 def _thinned(members: list[Array], points: int) -> list[Array]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from clustlib.engine import columns
 from clustlib.kernels.arrays import Array
 from clustlib.report.wording import window_name
+from clustlib.text.keywords import topic_name
 
 WINDOW_COLUMNS = ["window_start", columns.CLUSTER, "size", "unique_size", "keywords", "examples"]
 _CHART_COLUMNS, _CHARTED_TOPICS, _LEADING_NEWS = 120, 300, 12
@@ -67,7 +68,7 @@ def topic_history(
         words
         | {
             "cluster": int(ids[topic]),
-            "name": ", ".join(words["keywords"][:3]),
+            "name": topic_name(words["keywords"]),
             "size": int(totals[topic]),
             "unique_size": int(unique_totals[topic]),
             "last_seen": show(int(starts[lasts[topic]])),

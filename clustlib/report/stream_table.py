@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from clustlib.report.history import news
 from clustlib.report.table import headline, table
 
 _SHOWN_NEWS = 20
@@ -10,16 +11,16 @@ _SHOWN_KEYWORDS = 8
 
 
 def stream_table(summary: dict[str, Any], clusters: list[dict[str, Any]]) -> str:
-    news = [cluster for cluster in clusters if cluster["status"] in ("new", "growing")]
+    rising = news(clusters)
     others = [cluster for cluster in clusters if cluster["status"] not in ("new", "growing")]
-    fresh = sum(cluster["status"] == "new" for cluster in news)
+    fresh = sum(cluster["status"] == "new" for cluster in rising)
     lines = [
         headline(summary, f"{summary['live_topics']:,} live topics"),
         f"Window {summary['newest_window']}: {sum(cluster['size'] for cluster in clusters):,} documents in "
-        f"{len(clusters):,} topics, {fresh:,} new and {len(news) - fresh:,} growing",
+        f"{len(clusters):,} topics, {fresh:,} new and {len(rising) - fresh:,} growing",
     ]
     sections = {
-        "New and growing": sorted(news, key=lambda cluster: -cluster["burst_score"])[:_SHOWN_NEWS],
+        "New and growing": rising[:_SHOWN_NEWS],
         "Largest of the rest": others[:_SHOWN_OTHERS],
         "Ended": summary["ended"],
     }

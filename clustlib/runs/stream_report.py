@@ -8,9 +8,8 @@ import pyarrow.parquet as pq
 
 from clustlib.engine import columns
 from clustlib.engine.rows import Rows
-from clustlib.kernels.sparse import unit_rows
+from clustlib.kernels.sparse import scaled, unit_rows
 from clustlib.methods.model import Fit
-from clustlib.methods.stream.bags import scaled
 from clustlib.methods.stream.model import StreamModel
 from clustlib.methods.stream.topics import topics_schema
 from clustlib.report.history import WINDOW_COLUMNS, topic_history

@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from clustlib.engine import columns
+from clustlib.engine.strings import distinct_strings
 from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.hashing import hash_runs
 from clustlib.kernels.sketches import sketch_rows
 from clustlib.kernels.sparse import kept_places, reduce_rows, renumbered
-from clustlib.text.characters import codes_in, distinct_strings, text_of
+from clustlib.text.characters import codes_in, text_of
 from clustlib.text.cleaning import Cleaner, has_markup, valid_texts
 from clustlib.text.tokens import Tokeniser, Tokens
 
@@ -50,10 +51,6 @@ class Analyser:
             }
 
         return cls(Cleaner(**frozen("cleaner")), Tokeniser(**frozen("tokeniser")), saved["max_characters"])
-
-    def is_word(self, term: str) -> bool:
-        """Single characters may be features, but no keywords unless the user listed them."""
-        return len(term) > 1 or term in self.tokeniser.user_words
 
     def count(self, table: pa.Table) -> Counted:
         """Count the table's `TEXT`. A row with no term is skipped as `empty`."""

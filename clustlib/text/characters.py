@@ -1,14 +1,13 @@
 """Text as arrays of UTF-16 code units, so that folding and splitting run at NumPy's speed."""
 
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
-from clustlib.engine.columns import string_bytes
+from clustlib.engine.strings import string_bytes
 from clustlib.kernels.arrays import Array
 
 GAP, HAN, WORD = 0, 1, 2
@@ -65,12 +64,6 @@ def codes_in(strings: pa.Array) -> tuple[Array, Array]:
     """The reverse: the text of those strings, and their offsets."""
     offsets, content = string_bytes(strings)
     return content.view(np.uint16), offsets // 2
-
-
-def distinct_strings(parts: Sequence[pa.Array]) -> tuple[pa.Array, list[Array]]:
-    """The distinct strings of all the parts, and each part as places among them."""
-    encoded = pa.chunked_array(parts).dictionary_encode().combine_chunks()
-    return encoded.dictionary, np.split(encoded.indices.to_numpy(), np.cumsum([*map(len, parts)])[:-1])
 
 
 def fold_word(word: str) -> str:

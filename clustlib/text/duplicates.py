@@ -63,6 +63,11 @@ def with_duplicates(blocks: Blocks[Rows]) -> Blocks[Rows]:
     return blocks.flat_map(split_rows).shuffle(count, groups).flat_map(lambda bucket: _joined(bucket[1]))
 
 
+def tables_with_duplicates(tables: Blocks[pa.Table]) -> Blocks[pa.Table]:
+    """The same for rows that have no vectors."""
+    return with_duplicates(tables.map(Rows.without_vectors)).map(lambda rows: rows.table)
+
+
 def group_table(groups: Array) -> pa.Table:
     """The result of `copy_groups`, with types that Spark has."""
     return pa.table([groups[:, _HASH].astype(np.int64), _names(groups)], GROUP_SCHEMA.names)

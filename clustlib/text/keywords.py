@@ -2,16 +2,22 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clustlib.kernels.arrays import Array, Sparse
+from clustlib.text.analysis import Analyser
 
 KEYWORDS = 10
+_NAME_WORDS = 3
 _PRIOR = 0.02  # of a term's own weight: caps the lift of a term that no other group uses
 
 
-def keywords(sums: Sparse, sizes: Array, terms: pa.Array, is_word: Array) -> list[list[str]]:
+def keywords(sums: Sparse, sizes: Array, terms: pa.Array, analyser: Analyser) -> list[list[str]]:
     """For each group, from the sum of its documents' vectors: the terms common in it and rare outside."""
     totals = sums.sum(axis=0)
+    # Single characters may be features, but no keywords unless the user listed them.
+    listed = pc.is_in(terms, pa.array(analyser.tokeniser.user_words, pa.string()))
+    is_word = pc.or_(pc.greater(pc.utf8_length(terms), 1), listed).to_numpy(zero_copy_only=False)
     found = []
     for group, size in enumerate(sizes):
         entries = slice(*sums.indptr[group : group + 2])
@@ -24,6 +30,10 @@ def keywords(sums: Sparse, sizes: Array, terms: pa.Array, is_word: Array) -> lis
         telling = ranked[scores[ranked] > 0]
         found.append(_without_plurals(terms.take(places[telling if len(telling) else ranked]).to_pylist()))
     return found
+
+
+def topic_name(words: list[str]) -> str:
+    return ", ".join(words[:_NAME_WORDS])
 
 
 def _without_plurals(words: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from clustlib.engine.strings import distinct_strings
 from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.sparse import per_entry
 from clustlib.text.characters import (
@@ -22,7 +23,6 @@ from clustlib.text.characters import (
     WORD,
     codes_in,
     codes_of,
-    distinct_strings,
     strings_of,
     tables,
     text_of,

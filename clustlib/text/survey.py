@@ -12,6 +12,7 @@ from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.files import Location
 from clustlib.engine.progress import log
+from clustlib.engine.strings import string_bytes
 from clustlib.errors import InputError
 from clustlib.io.decoding import decode_text
 from clustlib.kernels.hashing import mix
@@ -32,7 +33,7 @@ def _survey_texts(tables: Blocks[pa.Table]) -> pa.Array:
 
     def measure(table: pa.Table) -> pa.Table:
         texts = table[columns.TEXT].combine_chunks().cast(pa.string()).fill_null("")
-        offsets, content = columns.string_bytes(_openings(texts, _SUMMED_BYTES))
+        offsets, content = string_bytes(_openings(texts, _SUMMED_BYTES))
         filled = np.flatnonzero(np.diff(offsets))
         # The length and a plain sum of the opening are enough for a sample, and far quicker than a hash.
         sums = np.add.reduceat(content, offsets[filled], dtype=np.uint32)

@@ -7,8 +7,10 @@ import pyarrow as pa
 
 from clustlib.engine.rows import Rows
 from clustlib.io.models import Saved
-from clustlib.kernels.arrays import Array
+from clustlib.kernels.arrays import Array, Sparse
+from clustlib.kernels.sparse import group_sums
 from clustlib.text.analysis import Analyser
+from clustlib.text.keywords import keywords
 from clustlib.text.vocabulary import Vocabulary
 
 
@@ -20,9 +22,10 @@ class Vectoriser:
     def vectorise(self, table: pa.Table) -> Rows:
         return self.vocabulary.vectorise(self.analyser.count(table))
 
-    def words(self) -> Array:
-        """For each term, whether it may be a keyword."""
-        return np.array([self.analyser.is_word(term) for term in self.vocabulary.terms.to_pylist()])
+    def keywords(self, vectors: Sparse, labels: Array, count: int) -> list[list[str]]:
+        """For each of `count` groups of these vectors."""
+        sums, sizes = group_sums(vectors, labels, count), np.bincount(labels, minlength=count)
+        return keywords(sums, sizes, self.vocabulary.terms, self.analyser)
 
     def saved(self) -> Saved:
         return Saved({"text": self.analyser.to_json()}, self.vocabulary.to_arrays())

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.rows import Rows, by_key
+from clustlib.engine.strings import commonest_first, hash_strings, places_in, total_counts
 from clustlib.errors import InputError
 from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.sparse import renumbered, row_numbers, unit_rows, with_values
@@ -46,7 +46,7 @@ class Vocabulary:
 
 def align(counts: Sparse, terms: pa.Array, known: pa.Array) -> Sparse:
     """Counts over `terms` as counts over `known`; other terms are dropped."""
-    aligned = renumbered(counts, pc.index_in(terms, known).fill_null(-1).to_numpy(), len(known))
+    aligned = renumbered(counts, places_in(known, terms), len(known))
     # In one order, a document's sums round the same way whichever block it is in.
     pairs = np.sort(
         row_numbers(aligned).astype(np.int64) << 40 | aligned.indices.astype(np.int64) << 16 | aligned.data
@@ -74,16 +74,16 @@ def fit_vocabulary(blocks: Blocks[Counted], settings: TextSettings) -> tuple[Voc
             (int(columns.usable(block.table).sum()), _document_counts(block)) for block in partition
         ]:
             documents, totals = _summed(parts)
-            places = dict(by_key(columns.hash_strings(totals["term"]), count))
+            places = dict(by_key(hash_strings(totals["value"]), count))
             for bucket in range(count):  # each needs the number of documents
-                yield bucket, (documents, totals.take(places[bucket]) if bucket in places else totals[:0])
+                yield bucket, (documents, totals.take(places.get(bucket, np.arange(0))))
 
     def top(documents: int, totals: pa.Table) -> tuple[int, pa.Table]:
         fewest = settings.min_documents or min(documents, 3 if documents >= SMALL_CORPUS else 2)
-        found = totals["documents"].to_numpy()
+        found = totals["count"].to_numpy()
         totals = totals.filter((found >= fewest) & (found <= settings.max_document_share * documents))
-        order = pc.sort_indices(totals, [("documents", "descending"), ("term", "ascending")])
-        return documents, totals.take(order[: settings.vocabulary_size])
+        kept = commonest_first(totals)
+        return documents, kept.take(np.arange(min(len(kept), settings.vocabulary_size)))
 
     documents, kept = (
         blocks.map_partitions(to_buckets)
@@ -100,22 +100,18 @@ def fit_vocabulary(blocks: Blocks[Counted], settings: TextSettings) -> tuple[Voc
             f"The {documents:,} usable documents share no words, so there is nothing to compare. "
             "Check --text-column, give more documents, or set --min-documents 1."
         )
-    kept = kept.sort_by("term")
-    idf = inverse_frequencies(kept["documents"].to_numpy(), documents)
+    kept = kept.sort_by("value")
+    idf = inverse_frequencies(kept["count"].to_numpy(), documents)
     return Vocabulary(
-        kept["term"].combine_chunks(), idf if settings.weighting == "tfidf" else None
+        kept["value"].combine_chunks(), idf if settings.weighting == "tfidf" else None
     ), documents
 
 
 def _document_counts(block: Counted) -> pa.Table:
     documents = np.bincount(block.counts.indices, minlength=len(block.terms))
-    return pa.table({"term": block.terms, "documents": documents})
+    return pa.table({"value": block.terms, "count": documents})
 
 
 def _summed(parts: list[tuple[int, pa.Table]]) -> tuple[int, pa.Table]:
     """From numbers of documents, each with its counts by term."""
-    both = pa.concat_tables(table for _, table in parts).combine_chunks()
-    terms = both["term"].combine_chunks().dictionary_encode()
-    totals = np.bincount(terms.indices.to_numpy(), both["documents"].to_numpy(), len(terms.dictionary))
-    table = pa.table({"term": terms.dictionary, "documents": totals.astype(np.int64)})
-    return sum(documents for documents, _ in parts), table
+    return sum(documents for documents, _ in parts), total_counts(table for _, table in parts)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import CLUSTLIB, DATA, SCRATCH, read_corpus, timed
+from common import CLUSTLIB, DATA, SCRATCH, large_table, read_corpus, timed
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.ensemble import IsolationForest
@@ -127,22 +127,6 @@ def text(options):
             mixed = pd.concat([usual, corpus[corpus["label"] == label][: round(len(usual) * 2 / 98)]])
             results[label] = quality(mixed["label"] == label, *detect(mixed[["text"]]))
         show(f"{name}, each class in turn mixed into the others at 2%", results)
-
-
-def large_table(rows):
-    """Six blobs in 20 columns, with one row in a thousand scattered."""
-    folder = HOME / f"table-{rows}"
-    if not (folder / "_SUCCESS").exists():
-        folder.mkdir(exist_ok=True)
-        random = np.random.default_rng(0)
-        centres = random.uniform(-5, 5, (6, 20))
-        for part, ids in enumerate(np.array_split(np.arange(rows), 20)):
-            spreads = np.where(ids % 1000 == 0, 5, 1)[:, None]
-            values = centres[random.integers(6, size=len(ids))] + spreads * random.normal(size=(len(ids), 20))
-            table = pa.table({"id": ids} | {f"f{place}": column for place, column in enumerate(values.T)})
-            pq.write_table(table, folder / f"part-{part:02}.parquet", use_dictionary=False)
-        (folder / "_SUCCESS").touch()
-    return folder
 
 
 def speed(options):

@@ -60,6 +60,22 @@ def enlarged(name="sogou_reduced", times=10):
     return folder
 
 
+def large_table(rows):
+    """Six blobs in 20 columns, with one row in a thousand scattered."""
+    folder = SCRATCH / f"table-{rows}"
+    if not (folder / "_SUCCESS").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        random = np.random.default_rng(0)
+        centres = random.uniform(-5, 5, (6, 20))
+        for part, ids in enumerate(np.array_split(np.arange(rows), 20)):
+            spreads = np.where(ids % 1000 == 0, 5, 1)[:, None]
+            values = centres[random.integers(6, size=len(ids))] + spreads * random.normal(size=(len(ids), 20))
+            table = pa.table({"id": ids} | {f"f{place}": column for place, column in enumerate(values.T)})
+            pq.write_table(table, folder / f"part-{part:02}.parquet", use_dictionary=False)
+        (folder / "_SUCCESS").touch()
+    return folder
+
+
 @dataclass(frozen=True)
 class Timing:
     seconds: float

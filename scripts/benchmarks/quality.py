@@ -16,6 +16,7 @@ from common import SCRATCH, SIX, clusters_by_id, nmi, read_corpus
 from clustlib.cli.main import main
 
 RUN = SCRATCH / "quality-run"
+FCM_HEADER = ("classes", "NMI, count given", "NMI, count found", "count found")
 
 
 def run(job, rows, *flags, output=RUN):
@@ -53,9 +54,8 @@ def fcm_both_ways(rows):
 
 
 def corpora():
-    header = ("classes", "NMI, count given", "NMI, count found", "count found")
-    report(header, ((name, read_corpus(name)) for name in SIX), fcm_both_ways)
-    report(header, [("stream_news", read_corpus("stream_news"))], fcm_both_ways)
+    report(FCM_HEADER, ((name, read_corpus(name)) for name in SIX), fcm_both_ways)
+    report(FCM_HEADER, [("stream_news", read_corpus("stream_news"))], fcm_both_ways)
 
 
 def subsets():
@@ -74,7 +74,7 @@ def subsets():
                 kept = set(rng.choice(classes(rows), count, replace=False))
                 yield name, [row for row in rows if row["label"] in kept]
 
-    report(("classes", "NMI, count given", "NMI, count found", "count found"), drawn(), fcm_both_ways)
+    report(FCM_HEADER, drawn(), fcm_both_ways)
 
 
 def swarm():

@@ -1,26 +1,30 @@
-"""Whole-process seconds of fcm and swarm, as ratios within one run.
+"""Whole-process seconds of the jobs, as ratios within one run.
 
 python scripts/benchmarks/speed.py [peers] [small] [interfaces] [scale]
 """
 
+import json
+import shutil
 import statistics
 import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
-from common import CLUSTLIB, ROOT, SCRATCH, corpus_path, enlarged, nmi, timed
+from common import CLUSTLIB, ROOT, SCRATCH, corpus_path, enlarged, large_table, nmi, timed
 
 PEERS = [sys.executable, Path(__file__).with_name("peers.py")]
 OUTPUT = SCRATCH / "speed-run"
 SUBMIT = [Path(sys.executable).with_name("spark-submit"), "--driver-memory", "4g"]
 SUBMIT_ENV = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
 API = """
-import sys, clustlib
-sys.path.insert(0, sys.argv[1])
+import json, sys, clustlib
+folder, name, params, source, output = sys.argv[1:]
+sys.path.insert(0, folder)
 from peers import session
-frame = session().read.parquet(sys.argv[3])
-model = getattr(clustlib, sys.argv[2])(textCol="text").fit(frame)
-model.transform(frame).select("id", "cluster").write.mode("overwrite").parquet(sys.argv[4])
+frame = session().read.parquet(source)
+kind, params = getattr(clustlib, name), json.loads(params)
+model = kind.load(params) if name.endswith("Model") else kind(**params).fit(frame)
+model.transform(frame).drop("text", "duplicate_group").write.mode("overwrite").parquet(output)
 """
 
 
@@ -29,19 +33,21 @@ def flags(source):
 
 
 def peers():
+    """The close rivals take turns three times; the medians are compared."""
     source = enlarged()
     rows = pq.read_table(source, columns=["id", "label"]).to_pylist()
-    print(f"\n| {len(rows):,} articles | seconds | over fcm | NMI |\n|---|---|---|---|")
-    times = {}
-    for name in ("fcm", "swarm", "sklearn", "mllib-rjieba", "mllib-jieba"):
+    times, scores = {}, {}
+    for name in (*("fcm", "swarm", "sklearn") * 3, "mllib-rjieba", "mllib-jieba"):
         ours = name in ("fcm", "swarm")
         folder = OUTPUT / "assignments" if ours else SCRATCH / f"speed-{name}"
-        times[name] = timed(
-            [*CLUSTLIB, name, *flags(source)] if ours else [*PEERS, name, source, folder, 9]
-        ).seconds
+        command = [*CLUSTLIB, name, *flags(source)] if ours else [*PEERS, name, source, folder, 9]
+        times.setdefault(name, []).append(timed(command).seconds)
         found = set(pq.read_table(folder, columns=["id"])["id"].to_pylist())  # MLlib can't take an empty text
-        score = nmi([row for row in rows if row["id"] in found], folder)
-        print(f"| {name} | {times[name]:.1f} | {times[name] / times['fcm']:.2f} | {score:.3f} |", flush=True)
+        scores[name] = nmi([row for row in rows if row["id"] in found], folder)
+    print(f"\n| {len(rows):,} articles | seconds | over fcm | NMI |\n|---|---|---|---|")
+    for name, own in times.items():
+        ratio = statistics.median(own) / statistics.median(times["fcm"])
+        print(f"| {name} | {', '.join(f'{each:.1f}' for each in own)} | {ratio:.2f} | {scores[name]:.3f} |")
 
 
 def small_corpus():
@@ -65,41 +71,51 @@ def small():
 
 
 def interfaces():
-    sources = {
+    print("\n| seconds | command | spark-submit | Python |\n|---|---|---|---|")
+    run = SCRATCH / "speed-model"
+    for name, source in {
         "2,000 Chinese articles": small_corpus(),
         "292,335 Chinese titles": enlarged("baidu_titles_2013", 3),
         "94,230 English posts": enlarged("20ng", 5),
-    }
-    print("\n| seconds | command | spark-submit | Python fit and transform |\n|---|---|---|---|")
-    for job, estimator in {"fcm": "FuzzyTopics", "swarm": "SwarmTopics", "vectorize": None}.items():
-        for name, source in sources.items():
-            runs = [
-                timed([*CLUSTLIB, job, *flags(source)]),
-                timed([*SUBMIT, ROOT / "jobs" / f"{job}.py", *flags(source)], SUBMIT_ENV),
-            ]
-            if estimator:
-                runs.append(
-                    timed(
-                        [
-                            sys.executable,
-                            "-c",
-                            API,
-                            Path(__file__).parent,
-                            estimator,
-                            source,
-                            SCRATCH / "speed-api",
-                        ]
-                    )
-                )
-            print(f"| {job}, {name} | {' | '.join(f'{run.seconds:.1f}' for run in runs)} |", flush=True)
+    }.items():
+        usual, text = flags(source), {"textCol": "text"}
+        jobs = {
+            "fcm": (["--input", source, "--output", run, "--overwrite"], "FuzzyTopics", text),
+            "swarm": (usual, "SwarmTopics", text),
+            "stream": ([*usual, "--window-size", 20_000], "StreamTopics", text | {"windowSize": 20_000}),
+            "anomalies": ([*usual, "--text-column", "text"], "AnomalyDetector", text),
+            "vectorize": (usual, "TextVectorizer", text),
+            "predict": ([*usual, "--model", run], "FuzzyTopicsModel", str(run)),
+            "export": (["--run", run, "--output", SCRATCH / "speed.xlsx", "--overwrite"],),
+            "evaluate": (["--run", run, "--input", source],),
+        }
+        for job, how in jobs.items():
+            time_interfaces(job, name, source, *how)
+    for rows in (2000, 2_000_000):
+        table = large_table(rows)
+        time_interfaces(
+            "anomalies", f"{rows:,} rows of 20 numbers", table, flags(table), "AnomalyDetector", {}
+        )
+
+
+def time_interfaces(job, name, source, given, estimator=None, params=None):
+    shutil.rmtree(OUTPUT, ignore_errors=True)
+    runs = [
+        timed([*CLUSTLIB, job, *given]),
+        timed([*SUBMIT, ROOT / "jobs" / f"{job}.py", *given], SUBMIT_ENV),
+    ]
+    if estimator:
+        arguments = [Path(__file__).parent, estimator, json.dumps(params), source, SCRATCH / "speed-api"]
+        runs.append(timed([sys.executable, "-c", API, *arguments]))
+    print(f"| {job}, {name} | {' | '.join(f'{run.seconds:.1f}' for run in runs)} |", flush=True)
 
 
 def scale():
     runs = {
         "179,100 articles": flags(enlarged()),
         "the same, one core": [*flags(enlarged()), "--master", "local[1]"],
-        "the same, a 1 GB JVM": [*flags(enlarged()), "--conf", "spark.driver.memory=1g"],
         "1,791,000 articles": flags(enlarged(times=100)),
+        "those, a 1 GB JVM": [*flags(enlarged(times=100)), "--conf", "spark.driver.memory=1g"],
     }
     print("\n| fcm | seconds | over the first | Python driver, MB |\n|---|---|---|---|")
     first = None

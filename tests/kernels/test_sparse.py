@@ -1,3 +1,5 @@
+from unittest import mock
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -12,13 +14,23 @@ from clustlib.kernels.graph import link_shares, links, modularity
 from clustlib.kernels.hashing import hash_runs
 from clustlib.kernels.neighbours import nearest, nearest_dense
 from clustlib.kernels.space import latent_coordinates, ridge
-from clustlib.kernels.sparse import group_means, top_per_row, unit_rows
+from clustlib.kernels.sparse import entries_under, group_means, top_per_row, unit_rows
 
 seeds = st.integers(0, 10_000)
 
 
 def random_rows(seed, shape=(20, 12)):
     return sparse.random_array(shape, density=0.4, format="csr", dtype=np.float32, rng=seed)
+
+
+@given(seeds, st.sampled_from([12, 30, 1000]))
+def test_entries_under_are_the_dense_centres(seed, cells):
+    rows, centres = random_rows(seed), random_rows(seed + 1, (7, 12))
+    labels = np.random.default_rng(seed).integers(7, size=20)
+    with mock.patch("clustlib.kernels.sparse._DENSE_CELLS", cells):
+        found = entries_under(rows, centres, labels)
+    entries = rows.tocoo()
+    assert np.array_equal(found, centres.toarray()[labels[entries.row], entries.col])
 
 
 @given(seeds, st.integers(1, 6))

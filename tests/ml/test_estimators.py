@@ -40,6 +40,11 @@ def test_duplicates_are_not_sought_unless_selected(frame, model, capsys):
     assert "Join" not in capsys.readouterr().out
 
 
+def test_transform_runs_nothing_until_asked(frame, model):
+    failing = frame.withColumn("text", F.raise_error(F.col("text")).cast("string")).repartition(3)
+    assert "duplicate_group" in model.transform(failing).columns
+
+
 def test_clusters_are_listed_largest_first(model):
     assert [(each["size"], each["unique_size"]) for each in model.clusters()] == [
         (41, 40),

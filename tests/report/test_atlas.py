@@ -3,11 +3,10 @@ import base64
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist
 
 from clustlib.engine.rows import Rows
-from clustlib.report.atlas import atlas, average_linkage
+from clustlib.report.atlas import atlas
 from tests.report.samples import sample_of, topic
 
 
@@ -16,11 +15,13 @@ def coordinates(found):
     return packed.reshape(len(found["map"]["topics"]), -1)
 
 
-def test_the_tree_is_scipys_average_linkage():
-    centres = np.random.default_rng(0).normal(size=(30, 5))
-    joins, expected = np.array(average_linkage(centres)), linkage(centres, "average")
-    assert np.array_equal(np.sort(joins[:, :2]), np.sort(expected[:, :2]))
-    assert joins[:, 2] == pytest.approx(expected[:, 2], abs=1e-4)
+def test_the_tree_joins_the_nearest_topics_first():
+    clusters = [topic(id_, 20, ["word"]) for id_ in (5, 2, 9)]
+    table = sample_of(clusters).table
+    places = {5: [0.0, 0.0], 2: [10.0, 0.0], 9: [1.0, 0.0]}
+    points = np.array([places[id_] for id_ in table["cluster"].to_pylist()])
+    tree = atlas(Rows(table, points), clusters, 100)["tree"]
+    assert tree == {"topics": [5, 2, 9], "joins": [(0, 2, 1.0), (1, 3, 9.5)]}
 
 
 @pytest.mark.parametrize("dimensions", [8, 500])

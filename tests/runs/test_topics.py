@@ -43,6 +43,16 @@ def test_vectors_are_scikit_learns_tfidf_in_mllibs_type(spark, job, driver_rows)
     np.testing.assert_allclose([found[row["id"]] for row in rows], expected, atol=1e-6)
 
 
+def test_a_model_of_format_1_predicts_as_its_run_did(job):
+    rows = planted([40, 30])
+    run, _ = job("fcm", rows, "--no-refine")
+    assert set(np.load(run / "model" / "arrays.npz")) == {"centres", "ids", "terms", "idf", "projection"}
+    facts = run / "model" / "model.json"
+    facts.write_text(json.dumps(read_json(facts) | {"format_version": 1}))
+    again, before = assignments(job("predict", rows, "--model", run)[0]), assignments(run)
+    assert all(again[id_]["membership"] == pytest.approx(row["membership"]) for id_, row in before.items())
+
+
 def test_a_dictionary_reaches_every_executor_and_not_the_next_run(spark, cli, tmp_path):
     spark.createDataFrame([(f"这是云杉蓝图和海盐星轨的介绍 {n}",) for n in range(40)], ["text"]).repartition(
         8

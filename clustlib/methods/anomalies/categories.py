@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
+from clustlib.engine.strings import commonest_first, total_counts
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.rarity import RARE_GAP_SHARE, rare_share, rarities
 from clustlib.methods.anomalies.cells import read_categories
@@ -45,10 +46,10 @@ def count_categories(tables: Blocks[pa.Table], names: Sequence[str]) -> list[Cat
 
     def by_column(partition: Iterator[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
         parts = [[_counts(table[name], columns.usable(table)) for name in names] for table in partition]
-        return enumerate(map(_totals, zip(*parts, strict=True)))
+        return enumerate(map(total_counts, zip(*parts, strict=True)))
 
     def commonest(column: tuple[int, list[pa.Table]]) -> tuple[int, Category]:
-        totals = _totals(column[1]).sort_by([("count", "descending"), ("value", "ascending")])
+        totals = commonest_first(total_counts(column[1]))
         counts = totals["count"].to_numpy()
         listed = totals["value"][:MOST_VALUES].to_pylist()
         return column[0], Category(listed, counts[:MOST_VALUES].copy(), int(counts[MOST_VALUES:].sum()))
@@ -61,8 +62,3 @@ def _counts(column: pa.ChunkedArray, usable: Array) -> pa.Table:
     values, places = read_categories(column)
     counts = np.bincount(places[usable], minlength=len(values))
     return pa.table({"value": values, "count": counts}).filter(counts > 0)
-
-
-def _totals(parts: Sequence[pa.Table]) -> pa.Table:
-    summed = pa.concat_tables(parts).group_by("value", use_threads=False).aggregate([("count", "sum")])
-    return summed.rename_columns({"count_sum": "count"})

@@ -13,7 +13,6 @@ from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage, warn
-from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
 from clustlib.io.columns import listed, resolve_column, usual_text_columns
 from clustlib.kernels.arrays import Array
@@ -27,7 +26,8 @@ from clustlib.methods.describe import examples
 from clustlib.methods.model import Fit, Inputs
 from clustlib.methods.tally import take_tally
 from clustlib.settings.anomalies import AnomalySettings
-from clustlib.text.duplicates import with_duplicates
+from clustlib.text.duplicates import tables_with_duplicates
+from clustlib.text.keywords import topic_name
 
 TOP_ROWS = 100
 _SCORE_EDGES = 2 ** np.arange(-4, 6.01, 0.125)  # of the summary's histogram, in thresholds
@@ -100,7 +100,7 @@ def _finish(judged: Judged, settings: AnomalySettings) -> Iterator[Fit]:
         clusters = [
             {
                 "cluster": label,
-                "name": ", ".join(judged.keywords[label][:3]),
+                "name": topic_name(judged.keywords[label]),
                 **tally.size_entries(label),
                 "keywords": judged.keywords[label],
                 "examples": examples(judged.sample.table, np.flatnonzero(labels == label)),
@@ -132,8 +132,7 @@ def _slim(table: pa.Table) -> pa.Table:
 
 
 def _with_reposts(scored: Blocks[pa.Table]) -> Blocks[pa.Table]:
-    rows = scored.map(lambda table: Rows.without_vectors(table.drop_columns(columns.EXCERPT)))
-    return with_duplicates(rows).map(lambda found: found.table)
+    return tables_with_duplicates(scored.map(lambda table: table.drop_columns(columns.EXCERPT)))
 
 
 def _strangest(table: pa.Table) -> pa.Table:

@@ -86,7 +86,7 @@ def fit_geometry(sample: Array, members: list[Member], settings: AnomalySettings
     if not ensemble:
         return Geometry(yardsticks, [], 1.0, list(members[0].rounds), settings.strikes)
     yardsticks.sort(
-        key=lambda each: -round(strangeness.separation(points, each.centres, members[-1].weights), 6)
+        key=lambda each: -round(strangeness.silhouette(points, each.centres, members[-1].weights), 6)
     )
     limit = strangeness.ordinary_limit(strangeness.mean_measure(points, yardsticks), sample.shape[1])
     geometry = Geometry(yardsticks, ordinary_bells(sample, settings.seed) if tabular else [], limit, [], 1)

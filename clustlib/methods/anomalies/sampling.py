@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
+from clustlib.engine.strings import hash_strings
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
 from clustlib.methods.anomalies.cells import is_number, read_categories
@@ -24,7 +25,7 @@ def with_hashes(names: list[str], table: pa.Table) -> pa.Table:
             hashes = mix(hashes + column.cast(pa.float64(), safe=False).to_numpy().view(np.uint64))
         else:
             values, places = read_categories(column)
-            hashes = mix(hashes + columns.hash_strings(pa.chunked_array([values]))[places])
+            hashes = mix(hashes + hash_strings(pa.chunked_array([values]))[places])
     return columns.with_columns(table, {columns.HASH: hashes.view(np.int64)})
 
 

@@ -17,7 +17,7 @@ from clustlib.engine.progress import stage, warn
 from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
 from clustlib.kernels import entropy
-from clustlib.kernels.arrays import Array
+from clustlib.kernels.arrays import Array, ranks_among_equals
 from clustlib.kernels.hashing import hash_rows, mix
 from clustlib.kernels.strikes import in_chunks
 from clustlib.methods.anomalies import kmeans, reasons
@@ -180,7 +180,7 @@ def _by_value(sample: pa.Table, decimals: dict[str, str], seed: int) -> tuple[pa
     hashes = hash_rows(np.where(states == NUMBER, values, np.inf))[rows]
     rows, hashes = rows[np.argsort(hashes, kind="stable")], np.sort(hashes)
     # Copies of a row are told apart by their rank, or they would stay together.
-    ranks = np.arange(len(rows)) - np.searchsorted(hashes, hashes)
+    ranks = ranks_among_equals(hashes)
     rows = rows[np.argsort(mix(hashes + mix(ranks), seed), kind="stable")]
     return sample.take(rows), Numbers(values[rows], states[rows])
 

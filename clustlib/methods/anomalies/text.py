@@ -14,11 +14,12 @@ from clustlib.engine import columns
 from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage
 from clustlib.engine.rows import Rows
+from clustlib.engine.strings import places_in
 from clustlib.io.models import Saved
 from clustlib.kernels import entropy
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.profiles import Calibration, misfit_signals, topic_profiles
-from clustlib.kernels.sparse import group_sums, per_entry, unit_rows
+from clustlib.kernels.sparse import per_entry, unit_rows
 from clustlib.kernels.strangeness import mean_measure
 from clustlib.kernels.strikes import Points
 from clustlib.methods.anomalies import kmeans
@@ -30,7 +31,6 @@ from clustlib.methods.space import fit_space
 from clustlib.settings.anomalies import AnomalySettings
 from clustlib.text.analysis import Counted
 from clustlib.text.corpus import open_corpus
-from clustlib.text.keywords import keywords
 from clustlib.text.vectoriser import Vectoriser
 
 COUNTS = (8, 10, 13, 16, 21)
@@ -80,7 +80,7 @@ class TextJudge:
         """Each row's heaviest words that are foreign to its nearest topic."""
         vocabulary, counts = self.vectoriser.vocabulary, counted.counts[rows]
         terms = counted.terms.take(counts.indices)
-        places = pc.index_in(terms, vocabulary.terms).fill_null(-1).to_numpy()
+        places = places_in(vocabulary.terms, terms)
         idf = np.ones(len(vocabulary)) if vocabulary.idf is None else vocabulary.idf
         # An unknown term counts as a fairly rare one: the rarest are mostly names and slips.
         weights = (1 + np.log(counts.data, dtype=np.float32)) * np.append(idf, 0.75 * idf.max())[places]
@@ -167,10 +167,6 @@ def _signal_products(judge: TextJudge, counted: Counted) -> Array:
 
 def _describe(judge: TextJudge, anchors: Rows, points: Points) -> tuple[Rows, list[list[str]]]:
     labels, first = judge.geometry.clusters(points), judge.geometry.yardsticks[0]
-    sums, sizes = (
-        group_sums(anchors.matrix, labels, len(first.centres)),
-        np.bincount(labels, minlength=len(first.centres)),
-    )
-    words = keywords(sums, sizes, judge.vectoriser.vocabulary.terms, judge.vectoriser.words())
+    words = judge.vectoriser.keywords(anchors.matrix, labels, len(first.centres))
     shown = Rows(columns.with_columns(anchors.table, {columns.CLUSTER: labels}), points.rows)
     return shown.take(np.argsort(first.measure(points), kind="stable")), words

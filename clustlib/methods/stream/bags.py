@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from clustlib.engine.strings import distinct_strings
 from clustlib.kernels import tracking
 from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.hashing import mix
@@ -17,6 +18,7 @@ from clustlib.kernels.sparse import (
     per_entry,
     reduce_rows,
     renumbered,
+    scaled,
     squared_lengths,
     top_per_row,
     unit_rows,
@@ -64,10 +66,6 @@ class Bag:
         return inverse_frequencies(self.frequencies, self.documents)
 
 
-def scaled(rows: Sparse, by_term: Array) -> Sparse:
-    return with_values(rows, rows.data * by_term.take(rows.indices))
-
-
 def heaviest(weights: Array, count: int) -> Array:
     """A mask of the `count` largest weights; ties go to the later place, which holds the newer entry."""
     kept = np.zeros(len(weights), bool)
@@ -103,13 +101,12 @@ def joined(bags: Sequence[Bag]) -> Bag:
     """The bags' rows one after another, over the union of their terms."""
     if len(bags) == 1:
         return bags[0]
-    encoded = pa.concat_arrays([bag.terms for bag in bags]).dictionary_encode()
-    ids, width = encoded.indices.to_numpy(), len(encoded.dictionary)
-    places = np.split(ids, np.cumsum([len(bag.terms) for bag in bags[:-1]]))
+    terms, places = distinct_strings([bag.terms for bag in bags])
+    ids, width = np.concatenate(places), len(terms)
     firsts = np.cumsum([0, *(len(bag.groups) for bag in bags[:-1])])
     groups = np.concatenate([bag.groups + first for bag, first in zip(bags, firsts, strict=True)])
     return Bag(
-        encoded.dictionary,
+        terms,
         np.bincount(ids, np.concatenate([bag.frequencies for bag in bags]), width),
         sum(bag.documents for bag in bags),
         sparse.vstack([renumbered(bag.rows, at, width) for bag, at in zip(bags, places, strict=True)], "csr"),

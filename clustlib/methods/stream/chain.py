@@ -10,8 +10,8 @@ from clustlib.errors import InputError
 from clustlib.kernels import tracking
 from clustlib.kernels.affinity import Schedule
 from clustlib.kernels.arrays import Array, Sparse
-from clustlib.kernels.sparse import group_sums, reduce_rows, renumbered, top_per_row, unit_rows
-from clustlib.methods.stream.bags import Bag, Effort, scaled
+from clustlib.kernels.sparse import group_sums, reduce_rows, renumbered, scaled, top_per_row, unit_rows
+from clustlib.methods.stream.bags import Bag, Effort
 from clustlib.methods.stream.state import CENTRE_TERMS, State, Update
 from clustlib.settings.stream import StreamSettings
 

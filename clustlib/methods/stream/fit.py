@@ -23,7 +23,7 @@ from clustlib.methods.stream.timeline import (
     window_column,
     window_type,
 )
-from clustlib.methods.stream.topics import Wording, as_clusters, live_clusters
+from clustlib.methods.stream.topics import as_clusters, live_clusters
 from clustlib.methods.stream.tracker import Tracker
 from clustlib.methods.tally import take_tally
 from clustlib.settings.stream import StreamSettings
@@ -86,7 +86,7 @@ def finish_fit(tracker: Tracker, inputs: Inputs, newest: int) -> Fit:
     ended = sorted(
         (cluster for cluster in described if not cluster["size"]), key=lambda one: one["burst_score"]
     )
-    live = live_clusters(state, clusters, Wording(tracker.analyser))
+    live = live_clusters(state, clusters, tracker.analyser)
     _warn_of_doubts(tracker, clusters)
     summary = {
         "converged": not effort.unsettled,

@@ -5,16 +5,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from clustlib.engine import columns
+from clustlib.engine.strings import places_in
 from clustlib.io.models import Saved
 from clustlib.kernels.affinity import Schedule
 from clustlib.kernels.arrays import Array
-from clustlib.kernels.sparse import renumbered, unit_rows
+from clustlib.kernels.sparse import renumbered, scaled, unit_rows
 from clustlib.kernels.tracking import Rules, match
 from clustlib.methods.model import Inputs, Model
-from clustlib.methods.stream.bags import Bag, bag_of, scaled
+from clustlib.methods.stream.bags import Bag, bag_of
 from clustlib.methods.stream.saving import restored_state, saved_state
 from clustlib.methods.stream.state import State
 from clustlib.text.analysis import Analyser
@@ -27,7 +27,7 @@ _NOVEL_UNDER = 0.08  # a cosine; at the link similarity most long documents of k
 
 def closest_topics(bag: Bag, state: State, rules: Rules) -> tuple[Array, Array]:
     """For each row, the id of its topic (-1 if it shares a term with none) and their cosine."""
-    places = pc.index_in(bag.terms, state.terms).fill_null(-1).to_numpy()
+    places = places_in(state.terms, bag.terms)
     # Unknown terms count in a row's length: a text of mostly new words is far from every topic.
     idf = np.append(state.idf, inverse_frequencies(np.zeros(1), state.documents))[places]
     rows = renumbered(unit_rows(scaled(bag.rows, idf)), places, len(state.terms))

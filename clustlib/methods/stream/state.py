@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
+from clustlib.engine.strings import places_in
 from clustlib.kernels.arrays import Array, Sparse
-from clustlib.kernels.sparse import group_sums, kept_places, renumbered, top_per_row
+from clustlib.kernels.sparse import group_sums, kept_places, renumbered, scaled, top_per_row
 from clustlib.kernels.tracking import flattening
-from clustlib.methods.stream.bags import heaviest, scaled
+from clustlib.methods.stream.bags import heaviest
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.vocabulary import inverse_frequencies
 
@@ -75,7 +75,7 @@ class State:
     ) -> tuple["State", Array]:
         """The state as a window finds it: faded, and with the window's terms, whose places come too."""
         # The window's terms make the hash table, since they are the fewer.
-        found = pc.index_in(self.terms, terms).fill_null(-1).to_numpy()
+        found = places_in(terms, self.terms)
         places = np.full(len(terms), -1, np.int32)
         places[found[found >= 0]] = np.flatnonzero(found >= 0)
         unseen = places < 0

@@ -16,6 +16,7 @@ from pyspark.sql.types import TimestampType
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.frames import table_blocks
+from clustlib.engine.strings import hash_strings
 from clustlib.errors import InputError
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
@@ -140,7 +141,7 @@ def _stamp(table: pa.Table, settings: StreamSettings) -> tuple[pa.Table, Census]
         windows, selected, census = _time_windows(table[TIME].combine_chunks(), settings)
     table = columns.with_columns(table.drop_columns(TIME), {WINDOW: windows}).filter(selected)
     found, counts = np.unique(table[WINDOW].drop_null().to_numpy(), return_counts=True)
-    rows = mix(columns.hash_strings(table[columns.ID]) + table[TEXT_HASH].to_numpy().view(np.uint64))
+    rows = mix(hash_strings(table[columns.ID]) + table[TEXT_HASH].to_numpy().view(np.uint64))
     return table, replace(
         census,
         rows=Counter(dict(zip(found.tolist(), counts.tolist(), strict=True))),

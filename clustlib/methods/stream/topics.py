@@ -4,23 +4,21 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from clustlib.engine import columns
-from clustlib.kernels.arrays import Array, Sparse
+from clustlib.kernels.arrays import Array, ranks_among_equals
 from clustlib.kernels.bursts import burst_scores, statuses
+from clustlib.kernels.sparse import scaled
 from clustlib.methods.describe import EXAMPLES
-from clustlib.methods.stream.bags import scaled
 from clustlib.methods.stream.model import SIMILARITY, WINDOW_START
 from clustlib.methods.stream.state import State, Update
 from clustlib.methods.stream.timeline import window_column, window_type
 from clustlib.methods.tally import Tally
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.analysis import Analyser
-from clustlib.text.keywords import keywords
+from clustlib.text.keywords import keywords, topic_name
 
 _EXAMPLE = pa.struct([(columns.ID, pa.string()), ("excerpt", pa.string())])
-_NAME_WORDS = 3
 
 
 def topics_schema(settings: StreamSettings) -> pa.Schema:
@@ -51,12 +49,12 @@ def most_typical(table: pa.Table) -> pa.Table:
     )
     texts = np.where(groups < 0, -1 - np.arange(len(groups)), groups ^ clusters)
     firsts = np.sort(np.unique(texts, return_index=True)[1])
-    ranks = np.arange(len(firsts)) - np.searchsorted(clusters[firsts], clusters[firsts])
+    ranks = ranks_among_equals(clusters[firsts])
     return table.take(firsts[ranks < EXAMPLES])
 
 
 def window_topics(
-    opened: State, update: Update, places: Array, tally: Tally, typical: pa.Table, words: "Wording"
+    opened: State, update: Update, places: Array, tally: Tally, typical: pa.Table, analyser: Analyser
 ) -> dict[str, Any]:
     """The columns of a window's rows: the topics with documents, then those that had some until now."""
     past = opened.topics
@@ -81,8 +79,8 @@ def window_topics(
         "status": statuses(sizes, scores, is_new),
         "first_seen": first_seen,
         "keywords": [
-            *words.of_sums(scaled(update.sums, opened.idf[places]), update.sizes, update.terms),
-            *words.of_carried(opened, ended),
+            *keywords(scaled(update.sums, opened.idf[places]), update.sizes, update.terms, analyser),
+            *_carried_keywords(opened, ended, analyser),
         ],
         "examples": pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(shown, type=_EXAMPLE)),
     }
@@ -94,21 +92,10 @@ def topics_table(found: dict[str, Any], settings: StreamSettings) -> pa.Table:
     return table.sort_by([("size", "descending"), (columns.CLUSTER, "ascending")])
 
 
-class Wording:
-    """Keywords for topics, by one analyser's idea of a word."""
-
-    def __init__(self, analyser: Analyser) -> None:
-        self._analyser = analyser
-
-    def of_sums(self, sums: Sparse, sizes: Array, terms: pa.Array) -> list[list[str]]:
-        is_word = pc.utf8_length(terms).to_numpy() > 1
-        is_word[~is_word] = [self._analyser.is_word(term) for term in terms.filter(~is_word).to_pylist()]
-        return keywords(sums, sizes, terms, is_word)
-
-    def of_carried(self, state: State, topics: Array) -> list[list[str]]:
-        sums = scaled(state.centres[topics], state.idf)
-        used = np.unique(sums.indices)
-        return self.of_sums(sums[:, used], state.topics["past_size"][topics], state.terms.take(used))
+def _carried_keywords(state: State, topics: Array, analyser: Analyser) -> list[list[str]]:
+    sums = scaled(state.centres[topics], state.idf)
+    used = np.unique(sums.indices)
+    return keywords(sums[:, used], state.topics["past_size"][topics], state.terms.take(used), analyser)
 
 
 def as_clusters(topics: pa.Table, settings: StreamSettings) -> list[dict[str, Any]]:
@@ -121,11 +108,13 @@ def as_clusters(topics: pa.Table, settings: StreamSettings) -> list[dict[str, An
     ]
 
 
-def live_clusters(state: State, newest: list[dict[str, Any]], words: Wording) -> list[dict[str, Any]]:
+def live_clusters(state: State, newest: list[dict[str, Any]], analyser: Analyser) -> list[dict[str, Any]]:
     """Every topic that the state carries: the newest window's, then the resting ones at size 0."""
     listed = [cluster for cluster in newest if cluster[columns.CLUSTER] in state.topics["id"]]
     resting = np.flatnonzero(~np.isin(state.topics["id"], [cluster[columns.CLUSTER] for cluster in listed]))
-    described = zip(state.topics["id"][resting].tolist(), words.of_carried(state, resting), strict=True)
+    described = zip(
+        state.topics["id"][resting].tolist(), _carried_keywords(state, resting, analyser), strict=True
+    )
     return listed + [
         _named({columns.CLUSTER: id_, "size": 0, "unique_size": 0, "keywords": found, "examples": []})
         for id_, found in described
@@ -133,7 +122,4 @@ def live_clusters(state: State, newest: list[dict[str, Any]], words: Wording) ->
 
 
 def _named(cluster: dict[str, Any]) -> dict[str, Any]:
-    return {
-        columns.CLUSTER: cluster[columns.CLUSTER],
-        "name": ", ".join(cluster["keywords"][:_NAME_WORDS]),
-    } | cluster
+    return {columns.CLUSTER: cluster[columns.CLUSTER], "name": topic_name(cluster["keywords"])} | cluster

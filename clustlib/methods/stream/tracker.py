@@ -2,6 +2,7 @@
 
 Small windows come to the driver in batches and are chained there, so that a batch costs one Spark job
 however many windows it has. A large window stays on the executors; only its summary joins the chain.
+Reposts are sought within a window, since its rows may not change once it is committed.
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,6 @@ import pyarrow as pa
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks, DriverBlocks
 from clustlib.engine.progress import stage
-from clustlib.engine.rows import Rows
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.tracking import Rules
 from clustlib.methods.stream.bags import Effort, joined
@@ -25,11 +25,11 @@ from clustlib.methods.stream.model import WINDOW_START, closest_topics, with_top
 from clustlib.methods.stream.shards import Layout, Shard, group_shards, summarise_shards
 from clustlib.methods.stream.state import State, Update
 from clustlib.methods.stream.timeline import WINDOW, Timeline, window_column
-from clustlib.methods.stream.topics import Wording, most_typical, topics_schema, topics_table, window_topics
+from clustlib.methods.stream.topics import most_typical, topics_schema, topics_table, window_topics
 from clustlib.methods.tally import Tally, take_tally
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.analysis import Analyser
-from clustlib.text.duplicates import with_duplicates
+from clustlib.text.duplicates import tables_with_duplicates
 
 _DRIVER_SHARDS = 6  # a window of more is large
 _BATCH_SHARDS = 20  # a batch has about this many shards' worth of rows
@@ -101,7 +101,7 @@ class Tracker:
         step = take_step(self.state, window, bag, self.settings)
         table = pa.concat_tables(shard.table for shard in shards)
         table = _assigned(table, step.update.ids[step.topic_of[rows]], step.similarities[rows], self.settings)
-        return self._close(step, _with_reposts(DriverBlocks([table])))
+        return self._close(step, tables_with_duplicates(DriverBlocks([table])))
 
     def _large_window(self, shards: Blocks[Shard], window: int, count: int, caches: ExitStack) -> Batch:
         settings = self.settings
@@ -115,7 +115,7 @@ class Tracker:
         with stage("assign"):
             assign = partial(_assign_shard, state=topics, rules=rules_of(settings), settings=settings)
             assigned = caches.enter_context(shards.map(assign).cached())
-            return self._close(step, caches.enter_context(_with_reposts(assigned).cached()))
+            return self._close(step, caches.enter_context(tables_with_duplicates(assigned).cached()))
 
     def _close(self, step: Step, assignments: Blocks[pa.Table]) -> Batch:
         """Count the window's documents by topic, describe the topics, and move the state on."""
@@ -126,7 +126,7 @@ class Tracker:
             return Batch(window, window, assignments, topics_schema(settings).empty_table(), [], tally)
         update = step.update.with_sizes(np.array([tally.sizes[id_] for id_ in step.update.ids.tolist()]))
         typical = assignments.reduce(most_typical, lambda *both: most_typical(pa.concat_tables(both)))
-        found = window_topics(step.opened, update, step.places, tally, typical, Wording(self.analyser))
+        found = window_topics(step.opened, update, step.places, tally, typical, self.analyser)
         self.state = step.opened.closed(update, step.places, settings)
         return Batch(window, window, assignments, topics_table(found, settings), [update], tally)
 
@@ -150,8 +150,3 @@ def _assign_shard(shard: Shard, state: State, rules: Rules, settings: StreamSett
 def _assigned(table: pa.Table, ids: Array, similarities: Array, settings: StreamSettings) -> pa.Table:
     starts = window_column(table[WINDOW].to_numpy(), settings)
     return with_topics(columns.with_columns(table, {WINDOW_START: starts}), ids, similarities, "no_topic")
-
-
-def _with_reposts(tables: Blocks[pa.Table]) -> Blocks[pa.Table]:
-    """Reposts are sought within a window, since its rows may not change once it is committed."""
-    return with_duplicates(tables.map(Rows.without_vectors)).map(lambda rows: rows.table)
