@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 from pyspark import RDD, StorageLevel, cloudpickle
-from pyspark.serializers import CPickleSerializer
+from pyspark.serializers import CPickleSerializer, pack_long
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -44,7 +44,7 @@ class RddBlocks(Blocks[T]):
 
     def shuffle_by_range(self: Any, keys: int, *others: Any) -> Callable[[range], Keyed[Any]]:
         spark, most = self._spark, self.partitions
-        moved = spark.sparkContext.union([each._rdd.partitionBy(keys, int) for each in (self, *others)])
+        moved = spark.sparkContext.union([_partitioned(each._rdd, keys) for each in (self, *others)])
 
         def select(wanted: range) -> Keyed[Any]:
             pruned = moved if len(wanted) == keys else _only_partitions(moved, wanted)
@@ -74,8 +74,10 @@ class RddBlocks(Blocks[T]):
         if self.partitions <= FAN_IN:
             return self
         count = -(-self.partitions // FAN_IN)
-        keyed = self._rdd.mapPartitionsWithIndex(lambda place, totals: ((place, each) for each in totals))
-        fewer = RddBlocks[T](self._spark, keyed.partitionBy(count, int).values())
+        keyed = self._rdd.mapPartitionsWithIndex(
+            lambda place, totals: ((place % count, each) for each in totals)
+        )
+        fewer = RddBlocks[T](self._spark, _partitioned(keyed, count).values())
         return fewer.map_partitions(fold)._narrowed(fold)
 
 
@@ -148,6 +150,15 @@ def _task(step: Callable[[Iterator[T]], Iterable[U]], blocks: Iterable[T]) -> It
 def _freeze_modules() -> None:
     """A worker collects garbage after every task; this spares it all that the first one imported."""
     gc.freeze()
+
+
+def _partitioned(pairs: RDD, keys: int) -> RDD:
+    """`partitionBy`, but passing each part straight on: PySpark's would hold up to 1,000 in memory."""
+    keyed: Any = pairs.flatMap(lambda pair: (pack_long(pair[0]), _dumps(pair)))
+    keyed._bypass_serializer = True
+    jvm: Any = pairs.ctx._jvm
+    moved = jvm.PairwiseRDD(keyed._jrdd.rdd()).asJavaPairRDD().partitionBy(jvm.PythonPartitioner(keys, 0))
+    return RDD(jvm.PythonRDD.valueOfPair(moved), pairs.ctx, CPickleSerializer())
 
 
 def _only_partitions(rdd: RDD, wanted: range) -> RDD:

@@ -10,7 +10,7 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession, Window
 from pyspark.sql import functions as F
 
-from clustlib.engine.files import java_reason
+from clustlib.engine.files import Location, java_reason
 from clustlib.errors import InputError, input_error_in
 from clustlib.io.columns import backticked, quoted
 from clustlib.io.listing import URI_START, InputFile, Listing, literal_glob, path_of
@@ -28,6 +28,12 @@ def reading(name: str) -> Iterator[None]:
         yield
     except (Py4JJavaError, PySparkException) as error:
         raise input_error_in(error) or InputError(f"Cannot read {name}: {java_reason(error)}") from error
+
+
+def read_own_parquet(*folders: Location) -> DataFrame:
+    """What a job wrote there."""
+    with folders[0].reading():
+        return folders[0].spark.read.parquet(*(literal_glob(folder.uri) for folder in folders))
 
 
 def open_columnar(spark: SparkSession, listing: Listing) -> DataFrame:

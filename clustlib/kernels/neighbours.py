@@ -16,8 +16,9 @@ def best_matches(rows: Sparse, others: Sparse, k: int, threshold: float = 0.0) -
     """For each row, its `k` largest dot products with `others` that exceed the threshold."""
     left, right = sparse.csr_matrix(rows), sparse.csr_matrix(others.T)
     # Spark sets this variable to a task's share of the cores; the driver may use them all.
-    cores = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1
-    threads = int(cores) if rows.nnz >= _WORTH_THREADS else 1
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    cores = int(allowed) if allowed.isdecimal() else os.cpu_count()
+    threads = cores if rows.nnz >= _WORTH_THREADS else 1
     return sparse.csr_array(sp_matmul_topn(left, right, top_n=k, threshold=threshold, n_threads=threads))
 
 

@@ -13,6 +13,8 @@ from clustlib.kernels.sparse import entries_under, group_sums, per_entry, reduce
 _ROUNDS = 2
 _PRIOR = 0.05  # added to every term's weight in every topic
 _DISTANCE_WEIGHT = 0.7  # against the mean log-likelihood of a document's terms
+# Against the space. A document pulls itself too, so more would harden memberships and mend few more.
+_STRENGTH = 0.2
 _WEAKEST_AXIS = 0.2  # of the centres' widest; narrower directions would only amplify noise
 
 
@@ -27,7 +29,7 @@ def sharpening(vectors: Sparse, projection: Array, centres: Array) -> Array:
     axes = np.linalg.pinv(centres - centres.mean(axis=0), rtol=_WEAKEST_AXIS).T.astype(np.float32)
     pulls = (logs - logs.mean(axis=1, keepdims=True)) @ axes
     own, added = (np.median(np.linalg.norm(rows, axis=1)) for rows in (placed, vectors @ pulls))
-    return pulls * np.float32(own / added if added > 0 else 0)
+    return pulls * np.float32(_STRENGTH * own / added if added > 0 else 0)
 
 
 def likelihoods(vectors: Sparse, labels: Array, count: int) -> Array:

@@ -9,6 +9,7 @@ from clustlib.engine.files import Location
 from clustlib.engine.progress import stage
 from clustlib.errors import InputError
 from clustlib.io.columns import quoted
+from clustlib.io.typed import read_own_parquet
 from clustlib.report.metrics import anomaly_metrics, cluster_metrics
 from clustlib.runs.results import open_input
 from clustlib.settings.common import InputSettings
@@ -23,8 +24,7 @@ def run(spark: SparkSession, reading: InputSettings, settings: EvaluateSettings)
     folder = Location(spark, settings.run) / "assignments"
     if not folder.exists():
         raise InputError(f"--run {settings.run} is not a run: it has no assignments folder.")
-    with folder.reading():
-        assignments = spark.read.parquet(folder.uri)
+    assignments = read_own_parquet(folder)
     if "cluster" not in assignments.columns:
         raise InputError("This run has no clusters or scores to evaluate.")
     with open_input(spark, reading) as source, stage("evaluate"):

@@ -17,6 +17,7 @@ from clustlib.engine.files import Location
 from clustlib.engine.progress import current_journal, stage, warn
 from clustlib.errors import InputError
 from clustlib.io.columns import quoted
+from clustlib.io.typed import read_own_parquet
 from clustlib.methods.stream.model import WINDOW_START
 from clustlib.report.workbook import CELL_UNITS, Workbook
 from clustlib.runs.export_text import with_input_columns
@@ -41,7 +42,7 @@ def run(spark: SparkSession, settings: ExportSettings) -> str:
     _check_target(target, settings.input or summary["settings"].get("input"), settings.overwrite)
     with ExitStack() as stack, tempfile.TemporaryDirectory() as scratch:
         with stage("select"):
-            rows = _read(folder / "assignments")
+            rows = read_own_parquet(folder / "assignments")
             chosen = _condition(rows, summary, settings)
             rows = _best(rows.where(chosen), settings.top)
             count = _counted(rows)
@@ -69,11 +70,6 @@ def _check_target(target: Location, source: str | None, overwrite: bool) -> None
         )
     if not overwrite:
         raise InputError(f"{target} exists. Add --overwrite, or choose another --output.")
-
-
-def _read(folder: Location) -> DataFrame:
-    with folder.reading():
-        return folder.spark.read.parquet(folder.uri)
 
 
 def _condition(rows: DataFrame, summary: dict[str, Any], settings: ExportSettings) -> Column:
@@ -178,10 +174,12 @@ def _add_topics(
 ) -> str:
     """Write the first sheet, and say what it holds."""
     if summary["job"] == "vectorize":
-        terms = _read(folder / "vocabulary").orderBy("index")
+        terms = read_own_parquet(folder / "vocabulary").orderBy("index")
         return f"{book.add('Vocabulary', terms.columns, terms.toLocalIterator()):,} terms"
     if summary["job"] == "stream":
-        frame = _read(folder / "topics").where(chosen).orderBy(WINDOW_START, F.desc("size"), CLUSTER)
+        frame = (
+            read_own_parquet(folder / "topics").where(chosen).orderBy(WINDOW_START, F.desc("size"), CLUSTER)
+        )
         frame = frame.withColumn("examples", F.col("examples.excerpt"))
         names = frame.columns
         topics: Iterator[dict[str, Any]] = (row.asDict() for row in _cells(frame, summary))

@@ -20,6 +20,7 @@ from clustlib.engine.files import Location
 from clustlib.engine.parquet import write_parquet
 from clustlib.errors import InputError
 from clustlib.io.models import read_saved, write_saved
+from clustlib.io.typed import read_own_parquet
 from clustlib.methods.stream.model import WINDOW_START
 from clustlib.methods.stream.saving import restored_state, restored_updates, saved_state, saved_updates
 from clustlib.methods.stream.state import State, Update
@@ -86,12 +87,12 @@ class StreamFolder:
 
         A call with --start and --end cannot tell whether they are its own, and would add them every night.
         """
-        name, found, spark = f"{self._next_name()}-undated", self.staged / "undated", self.target.spark
+        name, found = f"{self._next_name()}-undated", self.staged / "undated"
         write_parquet(tables, found, schema)
-        rows, keys = spark.read.parquet(found.uri), [columns.ID, TEXT_HASH]
+        rows, keys = read_own_parquet(found), [columns.ID, TEXT_HASH]
         earlier = [part.name for part in self.parts if part.name.endswith("-undated")]
-        if stored := [(self.target / STATE / f"{each}.keys").uri for each in earlier]:
-            rows = rows.join(spark.read.parquet(*stored), keys, "left_anti")
+        if stored := [self.target / STATE / f"{each}.keys" for each in earlier]:
+            rows = rows.join(read_own_parquet(*stored), keys, "left_anti")
         if skipped := {row[0]: row[1] for row in rows.groupBy(columns.SKIP_REASON).count().collect()}:
             with self.staged.writing():
                 rows.drop(TEXT_HASH).write.parquet((self.staged / "rows").uri)

@@ -33,6 +33,13 @@ def posts(texts_by_time):
     return [{"id": str(number), "time": time, "text": text} for number, (time, text) in enumerate(timed)]
 
 
+def test_a_folder_named_like_a_glob_is_no_pattern(stream, cli, tmp_path):
+    rows, run = [*day(1, [20, 20]), {"id": "undated", "text": "comet", "label": 9}], tmp_path / "run[1]"
+    assert [stream(rows, output=run.name).status for _ in range(2)] == [0, 0]
+    assert cli("export", "--run", run, "--output", tmp_path / "book.xlsx").out.startswith("Exported 41 of 41")
+    assert json.loads(cli("evaluate", "--run", run, "--input", tmp_path / "input.jsonl").out)["rows"] == 41
+
+
 def test_topics_keep_their_ids_and_get_their_statuses(stream, cli, tmp_path):
     rows, run = day(1, [20, 20]) + day(2, [0, 20, 20]) + day(4, [0, 60, 5]), tmp_path / "run"
     outcome = stream(rows)

@@ -114,7 +114,7 @@ def _decimal_by_context(name: str, texts: pa.Array, shown: set[str]) -> str:
 
 def _kind(name: str, column: pa.ChunkedArray, decimal: str, rows: int, settings: AnomalySettings) -> str:
     """`numeric`, `categorical`, or else why the column is left out."""
-    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+    if not cells.is_plain(column.type):
         return "not plain values"
     if name in settings.categorical_columns:
         return "categorical"

@@ -4,29 +4,51 @@ Copies of a row share a hash, so the rows of lowest hash would hold all of them 
 drawn instead, with a chance that grows with their copies (priority sampling), and repeated in proportion.
 """
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.strings import hash_strings
 from clustlib.kernels.arrays import Array
-from clustlib.kernels.hashing import mix
-from clustlib.methods.anomalies.cells import is_number, read_categories
+from clustlib.kernels.hashing import hash_runs, mix
+from clustlib.methods.anomalies.cells import is_number, is_plain, is_text, matches, read_categories
 
 _BUCKETS = 1 << 17  # a bucket's count of rows stands in for the copies of each row in it
+_FLOAT = r"(?i)^[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity|nan)$"  # what Arrow casts
 
 
 def with_hashes(names: list[str], table: pa.Table) -> pa.Table:
-    """The table with a `HASH` of those columns."""
+    """The table with a `HASH` of those columns, the same from any reader and any format."""
     hashes = np.zeros(len(table), np.uint64)
-    for column in table.select(names).columns:
-        if is_number(column.type):
-            hashes = mix(hashes + column.cast(pa.float64(), safe=False).to_numpy().view(np.uint64))
-        else:
-            values, places = read_categories(column)
-            hashes = mix(hashes + hash_strings(pa.chunked_array([values]))[places])
+    for name, column in zip(names, table.select(names).columns, strict=True):
+        if name == columns.VECTOR:
+            lists = column.combine_chunks()
+            offsets = np.cumsum(np.append(0, pc.list_value_length(lists).fill_null(0)))
+            hashes = mix(hashes + hash_runs(lists.flatten().fill_null(0).to_numpy().view(np.uint32), offsets))
+        elif is_plain(column.type):
+            hashes = mix(hashes + _cell_hashes(column))
     return columns.with_columns(table, {columns.HASH: hashes.view(np.int64)})
+
+
+def _cell_hashes(column: pa.ChunkedArray) -> Array:
+    """A number has the same one whether it is stored as such or as text."""
+    if is_number(column.type) or is_text(column.type):
+        with suppress(pa.ArrowInvalid):
+            return _bits(column)
+    values, places = read_categories(column)
+    as_number = matches(values, _FLOAT)
+    numbers = pc.if_else(pa.array(as_number), values, None)
+    is_blank = pc.equal(values, "").to_numpy(zero_copy_only=False)
+    return np.where(as_number | is_blank, _bits(numbers), hash_strings(pa.chunked_array([values])))[places]
+
+
+def _bits(numbers: pa.Array | pa.ChunkedArray) -> Array:
+    values = numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return np.where(np.isnan(values), np.nan, values).view(np.uint64)  # NaN has many spellings in bits
 
 
 def sample_table(tables: Blocks[pa.Table], size: int, seed: int) -> tuple[pa.Table, int]:

@@ -1,18 +1,17 @@
 """The passes that fit a table: sample, choose the columns, count the categories, weigh, seed, iterate."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import functions as F
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks, add
-from clustlib.engine.frames import Feed, table_blocks
+from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage, warn
 from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
@@ -43,30 +42,14 @@ class NoNumbers(Exception):
 
 
 @contextmanager
-def _open_tables(
-    feed: Feed, inputs: Inputs, driver_rows: int
-) -> Iterator[tuple[Blocks[pa.Table], Blocks[pa.Table]]]:
-    """The rows, and the same with a `HASH` of the columns that may be scored."""
-    if feed.direct:
-        yield feed.direct, feed.direct.map(partial(with_hashes, list(inputs.others)))
-        return
-    hashable = [
-        F.col(name).cast("string") if "map<" in kind else name
-        for name, kind in feed.frame.dtypes
-        if name in inputs.others
-    ]
-    with table_blocks(
-        feed.frame.withColumn(columns.HASH, F.xxhash64(*hashable)), driver_rows
-    ).cached() as stored:
-        yield stored, stored
-
-
-@contextmanager
 def judge_table(
     feed: Feed, inputs: Inputs, settings: AnomalySettings, text: Sequence[str]
 ) -> Iterator[Judged]:
-    with _open_tables(feed, inputs, settings.driver_rows) as (stored, hashed):
+    blocks = feed.blocks(settings.driver_rows)
+    # Arrow reads a file again as quickly as it would read a cache.
+    with nullcontext(blocks) if feed.direct else blocks.cached() as stored:
         with stage("read"):
+            hashed = stored.map(partial(with_hashes, list(inputs.others)))
             sample, rows = sample_table(hashed, settings.sample_rows, settings.seed)
         require_rows(rows)
         vector = (

@@ -5,7 +5,7 @@ import pytest
 from clustlib.engine import columns
 from clustlib.engine.blocks import DriverBlocks
 from clustlib.kernels.hashing import mix
-from clustlib.methods.anomalies.sampling import sample_table
+from clustlib.methods.anomalies.sampling import sample_table, with_hashes
 
 
 def sample(values, blocks, size):
@@ -38,3 +38,13 @@ def test_repeated_rows_keep_their_share_however_the_rows_are_cut(distinct):
 
     assert np.mean(drawn == 0) == pytest.approx(0.6, abs=0.03)
     np.testing.assert_array_equal(sample(np.random.default_rng(0).permutation(values), 7, 1000), drawn)
+
+
+def test_a_row_hashes_alike_as_numbers_or_text_whatever_its_block_holds():
+    def hashes(cells):
+        return with_hashes(["x"], pa.table({"x": cells}))[columns.HASH].to_pylist()
+
+    expected = hashes([1.5, 200.0, None, -1e-3])
+    assert len(set(expected)) == 4
+    assert hashes(["1.5", "200", None, "-1e-3"]) == expected
+    assert hashes(["1.5", "200", "", "-1e-3", "n/a"])[:4] == expected

@@ -197,14 +197,13 @@ def test_parquet_read_without_spark_gives_the_same_run(cli, tmp_path, monkeypatc
     frame[500:].drop(columns="fee.eur").to_parquet(tmp_path / "in" / "b.parquet", index=False)
 
     def run(name):
-        outcome = cli(
-            "anomalies", "--input", tmp_path / "in", "--output", tmp_path / name, "--keep-columns", "score"
-        )
+        flags = ("--keep-columns", "score", "--sample-rows", 200)
+        outcome = cli("anomalies", "--input", tmp_path / "in", "--output", tmp_path / name, *flags)
         assert outcome.status == 0, outcome.err
         return pd.read_parquet(tmp_path / name / "assignments").sort_values("id", ignore_index=True)
 
     through_spark = run("spark")
     monkeypatch.setattr("clustlib.io.direct.LEAST_BYTES", 0)
-    monkeypatch.setattr("clustlib.methods.anomalies.table_fit.table_blocks", None)
+    monkeypatch.setattr("clustlib.engine.frames.table_blocks", None)
 
     pd.testing.assert_frame_equal(run("direct"), through_spark)
