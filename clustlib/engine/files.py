@@ -1,11 +1,15 @@
 """Paths on any Hadoop file system, from the driver. Nothing else in clustlib opens a user's path."""
 
+import os
 import re
+import stat
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from glob import iglob
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +19,8 @@ from pyspark.sql import SparkSession
 
 from clustlib.errors import InputError, OutputError, redact
 
+_UNDECODED = re.compile("[\udc80-\udcff]")  # how Python keeps the bytes of a name that it cannot decode
+
 
 def java_reason(error: Exception) -> str:
     """One line from the root cause of a failure in the JVM."""
@@ -22,6 +28,17 @@ def java_reason(error: Exception) -> str:
     while cause is not None and cause.getCause() is not None:
         cause = cause.getCause()
     return redact(str(error if cause is None else cause.getMessage() or cause).strip().partition("\n")[0])
+
+
+def _local_files(path: str) -> Iterator[tuple[str, int]]:
+    """Ten times as quick as Hadoop's listing, which also passes over a name that it cannot decode."""
+    with suppress(FileNotFoundError):  # a dead link, or a file that has just gone
+        status = os.stat(path)
+        if stat.S_ISDIR(status.st_mode):
+            for name in os.listdir(path):
+                yield from _local_files(os.path.join(path, name))
+        else:
+            yield "file:" + _UNDECODED.sub("\ufffd", path), status.st_size
 
 
 @dataclass(frozen=True)
@@ -56,6 +73,11 @@ class Location:
         uri = self.uri
         return Path(uri.removeprefix("file:")) if uri.startswith("file:") else None
 
+    @property
+    def direct_path(self) -> Path | None:
+        """The same, if Python can also spell every name below it."""
+        return None if sys.getfilesystemencoding() == "ascii" else self.local_path
+
     def contains(self, other: "Location") -> bool:
         """Whether `other` is this folder or lies below it, also through a local symbolic link."""
         return (other._resolved() + "/").startswith(self._resolved() + "/")
@@ -87,6 +109,10 @@ class Location:
     def matching_files(self, *, glob: bool) -> Iterator[tuple[str, int]]:
         """The URI and size of every file in or below this path, or the paths that it matches as a glob."""
         with self.reading():
+            if local := self.direct_path:
+                for match in self._local_matches(local) if glob else [str(local)]:
+                    yield from _local_files(match)
+                return
             system, path, describe = self._system, self._hadoop("Path"), self._describer()
             pending = [system.globStatus(self._java) if glob else system.listStatus(self._java)]
             while pending:
@@ -148,7 +174,7 @@ class Location:
     def reading(self) -> Iterator[None]:
         try:
             yield
-        except (Py4JJavaError, PySparkException) as error:
+        except (Py4JJavaError, PySparkException, OSError) as error:
             raise InputError(f"Cannot read {self}: {java_reason(error)}") from error
 
     @contextmanager
@@ -157,6 +183,14 @@ class Location:
             yield
         except (Py4JJavaError, PySparkException, OSError) as error:
             raise OutputError(f"Cannot write {self}: {java_reason(error)}") from error
+
+    def _local_matches(self, pattern: Path) -> list[str]:
+        """Hadoop's matches, by its own syntax; and those that it passes over for their undecodable names."""
+        statuses = self._system.globStatus(self._java)
+        found = (
+            [] if statuses is None else [uri.removeprefix("file:") for uri, *_ in self._describer()(statuses)]
+        )
+        return found + [path for path in iglob(str(pattern)) if _UNDECODED.search(path)]
 
     def _describer(self) -> Callable[[Any], Iterator[tuple[str, ...]]]:
         """Gives each status's path, length and kind as text: a Py4J call for each would take minutes."""

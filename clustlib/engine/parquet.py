@@ -22,7 +22,7 @@ def write_parquet(tables: Blocks[pa.Table], folder: Location, schema: pa.Schema)
         content = io.BytesIO()
         _write(tables.collect(), content, schema)
         (folder / "part-00000.parquet").write_bytes(content.getvalue())
-    elif local := folder.local_path:
+    elif local := folder.direct_path:
         with folder.writing():
             _write_by_arrow(tables, local, schema)
     else:

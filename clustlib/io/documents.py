@@ -1,8 +1,9 @@
 """A folder tree with a document a file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 from itertools import islice
+from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -24,6 +25,8 @@ _FILES_PER_TASK = 20_000
 _FILES_PER_DETECTION = 50
 _GLANCE_BYTES = 2048
 _BYTES_PER_TASK = 128 << 20
+Contents = Iterator[tuple[str, bytes]]  # of files, each with its name
+
 _COLUMNS = ["id", "text", "folder"]
 _SCHEMA = pa.schema([*((name, pa.string()) for name in _COLUMNS), (BROKEN, pa.bool_())])
 
@@ -37,18 +40,27 @@ def read_documents(spark: SparkSession, listing: Listing, settings: InputSetting
         )
     size = sum(file.size for file in listing.files)
     few = len(listing.files) <= DRIVER_FILES and size <= MAX_DOCUMENT_BYTES // 4
-    here = [file for file in listing.files if few or file.hidden_from_spark]
+    local = listing.root.direct_path
+    here = [file for file in listing.files if few or (file.hidden_from_spark and not local)]
     frames = []
     if here:
         contents = ((file.name, listing.stored_bytes(file) if file.size else b"") for file in here)
-        batch = _documents(contents, str(listing.root), settings, InputError)
-        frames = [spark.createDataFrame(pa.Table.from_batches([batch]))]
+        batches = _documents(contents, str(listing.root), settings, InputError)
+        frames = [spark.createDataFrame(pa.Table.from_batches(batches))]
     cached = []
     if len(here) < len(listing.files):
         cores = spark.sparkContext.defaultParallelism
         tasks = max(len(listing.files) // _FILES_PER_TASK, size // _BYTES_PER_TASK, cores)
-        task = partial(_decode_task, root=str(listing.root), settings=settings)
-        stored = _stored(spark, listing).coalesce(tasks)
+        read: Callable[[pa.RecordBatch], Contents]
+        if local:  # Spark would list the folder again, and takes far longer to open a file
+            names = [file.name for file in listing.files]
+            stored, read = (
+                spark.range(len(names), numPartitions=tasks),
+                partial(_local_contents, local, names),
+            )
+        else:
+            stored, read = _stored(spark, listing).coalesce(tasks), _stored_contents
+        task = partial(_decode_task, read=read, root=str(listing.root), settings=settings)
         cached = [stored.mapInArrow(task, from_arrow_schema(_SCHEMA)).persist()]
     frame = reduce(DataFrame.union, cached + frames)
     return ReadRows(frame, list(_COLUMNS), True, F.col("id"), F.col("id"), cached=cached)
@@ -65,27 +77,39 @@ def _stored(spark: SparkSession, listing: Listing) -> DataFrame:
     )
 
 
+def _stored_contents(batch: pa.RecordBatch) -> Contents:
+    return ((name.as_py(), content.as_py()) for name, content in zip(*batch.columns, strict=True))
+
+
+def _local_contents(root: Path, names: list[str], places: pa.RecordBatch) -> Contents:
+    for place in places[0].to_pylist():
+        try:
+            yield names[place], (root / names[place]).read_bytes()
+        except OSError as error:
+            raise ExecutorInputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
 def _decode_task(
-    batches: Iterable[pa.RecordBatch], root: str, settings: InputSettings
+    batches: Iterable[pa.RecordBatch],
+    read: Callable[[pa.RecordBatch], Contents],
+    root: str,
+    settings: InputSettings,
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        contents = ((name.as_py(), content.as_py()) for name, content in zip(*batch.columns, strict=True))
-        yield _documents(contents, root, settings, ExecutorInputError)
+        yield from _documents(read(batch), root, settings, ExecutorInputError)
 
 
 def _documents(
-    contents: Iterable[tuple[str, bytes]], root: str, settings: InputSettings, error: type[InputError]
-) -> pa.RecordBatch:
-    rows = []
-    contents = iter(contents)
+    contents: Contents, root: str, settings: InputSettings, error: type[InputError]
+) -> Iterator[pa.RecordBatch]:
     while group := dict(islice(contents, _FILES_PER_DETECTION)):
-        encoding = settings.encoding or _shared_encoding(b"\n".join(group.values()))
+        encoding, rows = settings.encoding or _shared_encoding(b"\n".join(group.values())), []
         for name, content in group.items():
             text, fault = _decoded(name, content, encoding)
             if fault and settings.on_malformed == "fail":
                 raise error(f"Cannot read {root.rstrip('/')}/{name}: {fault}.\n{SKIP_HINT}")
             rows.append({"id": name, "text": text, "folder": name.rpartition("/")[0], BROKEN: bool(fault)})
-    return pa.RecordBatch.from_pylist(rows, _SCHEMA)
+        yield pa.RecordBatch.from_pylist(rows, _SCHEMA)
 
 
 def _shared_encoding(contents: bytes) -> str | None:

@@ -119,6 +119,12 @@ def list_input(spark: SparkSession, path: str, format: str | None) -> Listing:
         return Listing(root, [file], format or _refuse(given, [file]), literal_glob(file.uri), False, [])
     files = _files_below(root, given)
     chosen, format = _choose(given, files, format)
+    for file in chosen:
+        if "\ufffd" in file.name and not Location(spark, file.uri).exists():
+            raise InputError(
+                f"The name of {root / file.name} is not UTF-8, so Spark cannot open it."
+                " Rename the files, as with: convmv -r -f gbk -t utf-8 --notest FOLDER"
+            )
     notes = []
     if len(chosen) < len(files):
         example = min(set(files) - set(chosen), key=lambda file: file.name)

@@ -1,8 +1,9 @@
 import gzip
+import os
 
 import pytest
 
-from clustlib.errors import input_error_in
+from clustlib.errors import InputError, input_error_in
 
 FILES = {
     "_草稿/notes.txt": ("在下划线文件夹里的草稿", "utf-8"),
@@ -35,6 +36,22 @@ def test_a_glob_names_files_from_its_first_pattern(read, either_way, folder):
         ("财经/1001", None, FILES["财经/1001"][0]),
         ("财经/packed.txt.gz", None, "unpacked"),
     ]
+
+
+@pytest.mark.parametrize("pattern", ["", "*.txt"])
+def test_a_file_whose_name_is_not_utf8_is_never_passed_over(read, tmp_path, pattern):
+    (tmp_path / "good.txt").write_text("fine")
+    (tmp_path / os.fsdecode("照片.jpg".encode("gbk"))).write_text("no document")
+    assert read(tmp_path / pattern) == [("good.txt", None, "fine")]
+    (tmp_path / os.fsdecode("新闻.txt".encode("gbk"))).write_text("from a zip made on Windows")
+    with pytest.raises(InputError, match="is not UTF-8"):
+        read(tmp_path / pattern)
+
+
+def test_a_folder_on_another_file_system_gives_the_same_rows(spark, read, in_tasks, folder):
+    (folder / "体育/Re: 决赛.txt").unlink()  # viewfs cannot list a name with a colon
+    spark.conf.set("fs.viewfs.mounttable.documents.link./data", folder.as_uri())
+    assert read("viewfs://documents/data") == read(folder)
 
 
 def test_an_undecodable_file_is_named_or_skipped(read, either_way, tmp_path):
