@@ -91,6 +91,10 @@ def _predicted(frame: DataFrame, fitted: Model, working: list[str], with_groups:
             yield table.select(schema.names).cast(schema, safe=False).to_struct_array().combine_chunks()
 
     udf = F.arrow_udf(predict, spark_schema(schema))  # type: ignore[call-overload]  # the stubs lack structs
+    if '"udt"' in frame.schema.json() + spark_schema(schema).json():
+        # Spark 4.3 fails on MLlib's vectors where a UDF reads straight from a columnar scan.
+        # This condition always holds, and puts a step between them.
+        frame = frame.where(F.hash(working[0]) >= -(2**31))
     predicted = frame.withColumn(_RESULT, udf(F.struct(*working, no_reason)))
     if not with_groups:
         return predicted

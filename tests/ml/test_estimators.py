@@ -86,6 +86,16 @@ def test_vectors_feed_mllib(frame):
     assert fitted.transform(frame).select("prediction").distinct().count() == 3
 
 
+def test_vectors_come_out_of_and_pass_through_a_parquet_frame(spark, frame, model, tmp_path):
+    frame.write.parquet(str(tmp_path / "texts"))
+    texts = spark.read.parquet(str(tmp_path / "texts"))
+    TextVectorizer().fit(texts).transform(texts).write.parquet(str(tmp_path / "vectors"))
+    vectors = spark.read.parquet(str(tmp_path / "vectors"))
+    assigned = model.transform(vectors).drop("duplicate_group").collect()
+    assert {row.id: row.features for row in assigned} == {row.id: row.features for row in vectors.collect()}
+    assert sum(row.features.numNonzeros() > 0 for row in assigned) == len(ROWS) + 1
+
+
 def test_a_distributed_fit_leaves_the_session_as_it_was(spark, frame):
     spark.catalog.clearCache()
     before = spark.conf.getAll, set(spark.sparkContext._jsc.getPersistentRDDs())
