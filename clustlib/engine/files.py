@@ -1,4 +1,4 @@
-"""Paths on any Hadoop file system, from the driver. Nothing else in clustlib opens a user's path."""
+"""Paths on any Hadoop file system, from the driver. For local ones it also gives Python's own path."""
 
 import os
 import re

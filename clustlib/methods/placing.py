@@ -14,9 +14,7 @@ from clustlib.engine.rows import Rows
 from clustlib.kernels.arrays import Array, Matrix
 from clustlib.kernels.distances import nearest_centres
 from clustlib.kernels.sharpening import sharpening
-from clustlib.kernels.sparse import (
-    group_means,
-)
+from clustlib.kernels.sparse import group_means
 from clustlib.methods.embedding import Embedding
 from clustlib.methods.space import Anchors, copy_weights, fit_space
 from clustlib.settings.text import SpaceSettings
