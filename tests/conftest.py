@@ -1,4 +1,5 @@
 import itertools
+import uuid
 from collections import namedtuple
 from pathlib import Path
 
@@ -6,9 +7,10 @@ import pytest
 from hypothesis import settings
 
 from clustlib.cli.main import main
+from clustlib.engine import session
 from clustlib.engine.session import start_session
 from clustlib.settings.common import SparkSettings
-from tests.corpora import write_jsonl
+from tests.corpora import PASSWORD, write_jsonl
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 Outcome = namedtuple("Outcome", "status out err")
@@ -19,9 +21,16 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def spark():
-    session = start_session("tests", SparkSettings(master="local[2]", conf=("spark.driver.memory=2g",)))
-    yield session
-    session.stop()
+    """A failed task is tried once more, as on a cluster."""
+    started = start_session(SparkSettings(master="local[2,2]", conf=("spark.driver.memory=2g",)))
+    yield started
+    started.stop()
+
+
+@pytest.fixture(autouse=True)
+def _spark_on_demand(request, monkeypatch):
+    """Most tests need no JVM. The first that turns out to need one starts the shared session."""
+    monkeypatch.setattr(session, "start_session", lambda _: request.getfixturevalue("spark"))
 
 
 @pytest.fixture(scope="session")
@@ -33,8 +42,18 @@ def data():
 
 
 @pytest.fixture
-def cli(spark, capsys):
-    """Runs `clustlib ARGUMENTS` in this process, on the shared session."""
+def mount(spark, tmp_path):
+    """`tmp_path` as a URI of another of Hadoop's file systems, viewfs. It carries a password."""
+    table = f"user:{PASSWORD}@{uuid.uuid4().hex}"
+    key = f"fs.viewfs.mounttable.{table}.link./data"
+    spark.conf.set(key, tmp_path.as_uri())
+    yield f"viewfs://{table}/data"
+    spark.conf.unset(key)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `clustlib ARGUMENTS` in this process, on the shared session if it needs one."""
 
     def run(*arguments):
         capsys.readouterr()

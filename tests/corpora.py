@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow.parquet as pq
 from sklearn.metrics import normalized_mutual_info_score
 
+PASSWORD = "hunter2-7f3a"
+
 
 def word(number):
     """A pronounceable word that is no stop word."""

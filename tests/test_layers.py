@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).resolve().parents[1] / "clustlib"
-LAYERS = ["cli", "runs", "ml", "report", "methods", "text", "io", "engine", "kernels", "settings", "errors"]
+LAYERS = ["cli", "ml", "runs", "report", "methods", "text", "io", "engine", "kernels", "settings", "errors"]
 
 
 def imports(layer):
@@ -24,8 +25,18 @@ def test_imports_point_down(layer):
     assert [found for found in imports(layer) if found[1].startswith(above)] == []
 
 
-def test_kernels_never_import_spark():
-    assert [found for found in imports("kernels") if found[1].startswith("pyspark")] == []
+@pytest.mark.parametrize("layer", ["kernels", "text", "report", "runs", "cli"])
+def test_most_layers_never_import_spark(layer):
+    assert [found for found in imports(layer) if found[1].startswith("pyspark")] == []
+
+
+def test_sparks_private_names_are_in_two_files():
+    private = re.compile(
+        r"\.(_j(vm|df|sc|rdd|spark\w+)|_gateway|_ensure_initialized|_active_spark_context|_origin|_sc|rdd|_bypass_serializer)\b"
+        r"|pyspark\.(daemon|worker|serializers|java_gateway)|\bRDD\b"
+    )
+    found = {path.name for path in PACKAGE.rglob("*.py") if private.search(path.read_text(encoding="utf-8"))}
+    assert found == {"session.py", "hadoop.py"}
 
 
 @pytest.mark.parametrize("job", ["fcm", "swarm", "stream", "anomalies", "export"])

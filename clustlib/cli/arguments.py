@@ -13,7 +13,7 @@ from clustlib.errors import InputError
 from clustlib.settings.base import Setting, Settings, did_you_mean, flag, settings_of
 from clustlib.settings.common import SparkSettings
 
-# Each has `clustlib.settings.NAME.GROUPS`, and `clustlib.runs.NAME.run(spark, *groups)` to give its result.
+# Each takes the settings of `clustlib.settings.NAME.GROUPS`.
 JOBS = {
     "fcm": "find topics, with soft memberships; their number is found too",
     "swarm": "find topics as density peaks, small ones included",

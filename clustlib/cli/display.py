@@ -6,15 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pyspark.sql import SparkSession
-
 from clustlib.engine.session import task_counts
 
 
 @contextmanager
-def show_stage(spark: SparkSession, name: str) -> Iterator[None]:
+def show_stage(name: str) -> Iterator[None]:
     if sys.stderr.isatty():
-        with _bar(spark, name):
+        with _bar(name):
             yield
     else:
         started = time.perf_counter()
@@ -23,7 +21,7 @@ def show_stage(spark: SparkSession, name: str) -> Iterator[None]:
 
 
 @contextmanager
-def _bar(spark: SparkSession, name: str) -> Iterator[None]:
+def _bar(name: str) -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
@@ -35,7 +33,7 @@ def _bar(spark: SparkSession, name: str) -> Iterator[None]:
 
         def follow() -> None:
             while not finished.wait(0.3):
-                done, total = task_counts(spark)
+                done, total = task_counts()
                 if total:
                     bars.update(bar, completed=done, total=total + 1)  # a stage may hold further Spark jobs
 

@@ -1,1 +1,1 @@
-"""The only code that touches the SparkContext or the JVM."""
+"""Where work runs and where files lie: blocks, in this process or on Spark, and files, local or Hadoop's."""

@@ -13,6 +13,7 @@ ID = "id"
 SKIP_REASON = "skip_reason"
 CLUSTER = "cluster"
 DUPLICATE_GROUP = "duplicate_group"
+FINGERPRINT = "fingerprint"  # of the row's content, by which `export` finds it in the input again
 
 # Working columns, dropped before any result is written. No user's column starts like this.
 INTERNAL = "_clustlib_"
@@ -23,6 +24,11 @@ SKETCH = INTERNAL + "sketch"
 EXCERPT = INTERNAL + "excerpt"
 CUT = INTERNAL + "cut"
 COPIES = INTERNAL + "copies"
+# What readers add to the user's columns.
+FILE = INTERNAL + "file"
+ROW = INTERNAL + "row"  # in the file, from 1
+BROKEN = INTERNAL + "broken"
+LABEL = INTERNAL + "label"  # names a row of a table in memory, which has no file
 
 ML_VECTOR = pa.struct(
     [
@@ -63,8 +69,8 @@ def usable(table: pa.Table) -> Array:
 def null_where_skipped(table: pa.Table, values: Mapping[str, pa.Array]) -> pa.Table:
     """The table plus columns whose `values` are given for the usable rows alone."""
     rows = usable(table)
-    places = pa.array(np.cumsum(rows) - 1, mask=~rows)
-    return with_columns(table, {name: column.take(places) for name, column in values.items()})
+    indices = pa.array(np.cumsum(rows) - 1, mask=~rows)
+    return with_columns(table, {name: column.take(indices) for name, column in values.items()})
 
 
 def as_lists(matrix: Array) -> pa.Array:

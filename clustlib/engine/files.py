@@ -1,238 +1,238 @@
-"""Paths on any Hadoop file system, from the driver. For local ones it also gives Python's own path."""
+"""Paths, as the driver sees them. `LocalPath` needs no JVM; `HadoopPath` reaches any other file system."""
 
+import io
 import os
 import re
-import stat
-import sys
-import tempfile
-from collections.abc import Callable, Iterator
+import shutil
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cached_property
-from glob import iglob
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO, Self
 
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
-from pyspark.sql import SparkSession
+import pyarrow as pa
+import pyarrow.parquet as pq
 
+from clustlib.engine.blocks import Blocks, LocalBlocks
+from clustlib.engine.tables import conformed, spark_schema
 from clustlib.errors import InputError, OutputError, redact
 
-_UNDECODED = re.compile("[\udc80-\udcff]")  # how Python keeps the bytes of a name that it cannot decode
-
-
-def java_reason(error: Exception) -> str:
-    """One line from the root cause of a failure in the JVM."""
-    cause: Any = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
-    while cause is not None and cause.getCause() is not None:
-        cause = cause.getCause()
-    return redact(str(error if cause is None else cause.getMessage() or cause).strip().partition("\n")[0])
-
-
-def _local_files(path: str) -> Iterator[tuple[str, int]]:
-    """Ten times as quick as Hadoop's listing, which also passes over a name that it cannot decode."""
-    with suppress(FileNotFoundError):  # a dead link, or a file that has just gone
-        status = os.stat(path)
-        if stat.S_ISDIR(status.st_mode):
-            for name in os.listdir(path):
-                yield from _local_files(os.path.join(path, name))
-        else:
-            yield "file:" + _UNDECODED.sub("\ufffd", path), status.st_size
+CHUNK_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
-class Location:
+class Location(ABC):
     """A file or folder, with a few of pathlib's methods. `str()` is for messages, `uri` for Spark."""
 
-    spark: SparkSession
     path: str
+    shared: bool = True  # whether executors see the same files there
 
     def __str__(self) -> str:
         return redact(self.path)
 
-    def __truediv__(self, name: str) -> "Location":
-        return Location(self.spark, f"{self.path.rstrip('/')}/{name}")
-
-    @cached_property
-    def uri(self) -> str:
-        with self.reading():
-            return str(self._system.makeQualified(self._java).toString())
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, path=f"{self.path.rstrip('/')}/{name}")
 
     @property
     def name(self) -> str:
         return self.uri.rstrip("/").rpartition("/")[2]
 
     @property
-    def parent(self) -> "Location":
-        return Location(self.spark, self.uri.rstrip("/").rpartition("/")[0] + "/")
-
-    @property
-    def local_path(self) -> Path | None:
-        """The same place for Python and Arrow, if it is on the machine's own file system."""
-        uri = self.uri
-        return Path(uri.removeprefix("file:")) if uri.startswith("file:") else None
-
-    @property
-    def direct_path(self) -> Path | None:
-        """The same, if Python can also spell every name below it."""
-        return None if sys.getfilesystemencoding() == "ascii" else self.local_path
+    def parent(self) -> Self:
+        return replace(self, path=self.absolute.rstrip("/").rpartition("/")[0] + "/")
 
     def contains(self, other: "Location") -> bool:
         """Whether `other` is this folder or lies below it, also through a local symbolic link."""
-        return (other._resolved() + "/").startswith(self._resolved() + "/")
-
-    def exists(self) -> bool:
-        with self.reading():
-            return bool(self._system.exists(self._java))
-
-    def is_folder(self) -> bool:
-        with self.reading():
-            return bool(self._system.isDirectory(self._java))
-
-    def names(self) -> list[str]:
-        """The names in this folder, sorted; none if it is missing."""
-        if not self.is_folder():
-            return []
-        with self.reading():
-            return sorted(status.getPath().getName() for status in self._system.listStatus(self._java))
-
-    def size(self) -> int:
-        with self.reading():
-            return int(self._system.getFileStatus(self._java).getLen())
-
-    def modified(self) -> int:
-        """When it last changed, in milliseconds since 1970."""
-        with self.reading():
-            return int(self._system.getFileStatus(self._java).getModificationTime())
-
-    def matching_files(self, *, glob: bool) -> Iterator[tuple[str, int]]:
-        """The URI and size of every file in or below this path, or the paths that it matches as a glob."""
-        with self.reading():
-            if local := self.direct_path:
-                for match in self._local_matches(local) if glob else [str(local)]:
-                    yield from _local_files(match)
-                return
-            system, path, describe = self._system, self._hadoop("Path"), self._describer()
-            pending = [system.globStatus(self._java) if glob else system.listStatus(self._java)]
-            while pending:
-                if (statuses := pending.pop()) is None:
-                    continue
-                for uri, size, is_folder in describe(statuses):
-                    if is_folder == "true":
-                        pending.append(system.listStatus(path(uri)))
-                    else:
-                        yield uri, int(size)
-
-    def chunks(self, size: int) -> Iterator[bytes]:
-        """The file's bytes, at most `size` at a time."""
-        with self.reading():
-            stream = self._system.open(self._java)
-            try:
-                while chunk := stream.readNBytes(size):
-                    yield bytes(chunk)
-            finally:
-                stream.close()
+        return (other.resolved.rstrip("/") + "/").startswith(self.resolved.rstrip("/") + "/")
 
     def read_bytes(self) -> bytes:
-        # Through a local file: Py4J would carry the bytes as Base64 text.
-        with self.reading(), tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder, "copy")
-            self._system.copyToLocalFile(False, self._java, self._hadoop("Path")(copy.as_uri()), True)
-            return copy.read_bytes()
+        return b"".join(self.chunks())
 
-    def write_bytes(self, content: bytes, *, overwrite: bool = True) -> None:
-        """Write the file, making its folders. With `overwrite=False` an existing file is an error."""
-        with self.writing(), tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder, "copy")
-            copy.write_bytes(content)
-            self._upload(copy, overwrite)
-
-    def copy_from(self, local: Path) -> None:
-        """Write the file as a copy of one on the driver's disk, which may be too large for memory."""
-        with self.writing():
-            self._upload(local, overwrite=True)
-
-    def make_folder(self) -> None:
-        with self.writing():
-            if not self._system.mkdirs(self._java):
-                raise OSError("the folder could not be made")
-
-    def rename(self, target: "Location") -> None:
-        """Move to `target`, which must not exist. On an object store this is a copy and a delete."""
-        with target.writing():
-            if target.exists() or not self._system.rename(self._java, target._java):
-                raise OSError(f"{self} could not be moved there")
-
-    def delete(self) -> None:
-        """Remove the file or the whole folder, if it exists."""
-        with self.writing():
-            if not self._system.delete(self._java, True) and self.exists():
-                raise OSError("it could not be removed")
+    def write_parquet(self, tables: Blocks[pa.Table], schema: pa.Schema) -> None:
+        """One pass that writes the schema's columns to this new folder, as files named `part-*`."""
+        if isinstance(tables, LocalBlocks):
+            content = io.BytesIO()
+            _write_parquet(tables, content, schema)
+            (self / "part-00000.parquet").write_bytes(content.getvalue())
+        else:
+            with self.writing():
+                self._write_in_tasks(tables, schema)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
         try:
             yield
-        except (Py4JJavaError, PySparkException, OSError) as error:
-            raise InputError(f"Cannot read {self}: {java_reason(error)}") from error
+        except OSError as error:
+            raise InputError(f"Cannot read {self}: {error.strerror or error}") from error
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         try:
             yield
-        except (Py4JJavaError, PySparkException, OSError) as error:
-            raise OutputError(f"Cannot write {self}: {java_reason(error)}") from error
+        except OSError as error:
+            raise OutputError(f"Cannot write {self}: {error.strerror or error}") from error
 
-    def _local_matches(self, pattern: Path) -> list[str]:
-        """Hadoop's matches, by its own syntax; and those that it passes over for their undecodable names."""
-        statuses = self._system.globStatus(self._java)
-        found = (
-            [] if statuses is None else [uri.removeprefix("file:") for uri, *_ in self._describer()(statuses)]
-        )
-        return found + [path for path in iglob(str(pattern)) if _UNDECODED.search(path)]
+    @property
+    @abstractmethod
+    def uri(self) -> str: ...
 
-    def _describer(self) -> Callable[[Any], Iterator[tuple[str, ...]]]:
-        """Gives each status's path, length and kind as text: a Py4J call for each would take minutes."""
-        jvm: Any = self.spark._jvm
-        commons = jvm.org.apache.commons.collections4
-        join, iterate = commons.IteratorUtils.toString, commons.IteratorUtils.getIterator
-        steps, invoke = commons.TransformerUtils, jvm.java.lang.invoke
-        getters = []
-        for name in ("getPath", "getLen", "isDirectory"):
-            # The base class's method: some file systems' own status classes are private.
-            method = self._hadoop("FileStatus")._java_lang_class.getMethod(name, None)
-            handle = invoke.MethodHandles.publicLookup().unreflect(method)
-            getter = invoke.MethodHandleProxies.asInterfaceInstance(
-                commons.Transformer._java_lang_class, handle
-            )
-            getters.append(steps.chainedTransformer([getter, steps.stringValueTransformer()]))
+    @property
+    def absolute(self) -> str:
+        """The path, whatever the working folder."""
+        return self.uri
 
-        def describe(statuses: Any) -> Iterator[tuple[str, ...]]:
-            texts = [join(iterate(statuses), getter, "\0", "", "") for getter in getters]
-            return zip(*(text.split("\0") for text in texts if text), strict=True)
+    @property
+    def resolved(self) -> str:
+        return self.uri
 
-        return describe
+    @abstractmethod
+    def exists(self) -> bool: ...
 
-    def _upload(self, local: Path, overwrite: bool) -> None:
-        self._system.copyFromLocalFile(False, overwrite, self._hadoop("Path")(local.as_uri()), self._java)
+    @abstractmethod
+    def is_folder(self) -> bool: ...
 
-    def _resolved(self) -> str:
-        local = self.local_path
-        return (str(local.resolve()) if local else self.uri).rstrip("/")
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The names in this folder, sorted; none if it is missing."""
 
-    def _hadoop(self, name: str) -> Any:
-        """A class, by its whole name: Py4J would search every jar for each package on the way."""
-        return getattr(self.spark._jvm, f"org.apache.hadoop.fs.{name}")
+    @abstractmethod
+    def files(self, *, glob: bool = False) -> Iterator[tuple[str, int]]:
+        """The absolute path and size of every file in or below this path, or below its matches as a glob."""
 
-    @cached_property
-    def _java(self) -> Any:
-        if re.match(r"[^/]*:(?!/)", self.path):  # a name such as `news 08:00.csv`, which has no scheme
-            return self._hadoop("Path")(None, None, self.path)
-        return self._hadoop("Path")(self.path)
+    @abstractmethod
+    def chunks(self, start: int = 0) -> Iterator[bytes]:
+        """The file's bytes from that position on."""
 
-    @cached_property
-    def _system(self) -> Any:
-        system = self._java.getFileSystem(self.spark._jsparkSession.sessionState().newHadoopConf())
-        # The local system's checksum files would clutter a run and break on a hand-edited file.
-        return system.getRawFileSystem() if system.getUri().getScheme() == "file" else system
+    @abstractmethod
+    def write_bytes(self, content: bytes) -> None:
+        """Write the file, making its folders."""
+
+    @abstractmethod
+    def copy_from(self, local: Path) -> None:
+        """Write the file as a copy of one on the driver's disk, which may be too large for memory."""
+
+    @abstractmethod
+    def replace(self, target: Self) -> None:
+        """Move this file over `target`, making its folders. An object store copies and deletes it."""
+
+    @abstractmethod
+    def delete(self) -> None:
+        """Remove the file or the whole folder, if it exists."""
+
+    @abstractmethod
+    def delete_if_empty(self) -> None:
+        """Remove the folder; fails if it holds anything, as when another writer has just come."""
+
+    @abstractmethod
+    def _write_in_tasks(self, tables: Blocks[pa.Table], schema: pa.Schema) -> None: ...
+
+
+@dataclass(frozen=True)
+class LocalPath(Location):
+    """Tasks open such a path themselves, which is several times quicker than Spark's readers and writers."""
+
+    @property
+    def uri(self) -> str:
+        return f"file:{self.absolute}"
+
+    @property
+    def absolute(self) -> str:
+        return os.path.abspath(self.path)
+
+    @property
+    def resolved(self) -> str:
+        return f"file:{os.path.realpath(self.path)}"
+
+    def exists(self) -> bool:
+        return os.path.exists(self.path)
+
+    def is_folder(self) -> bool:
+        return os.path.isdir(self.path)
+
+    def names(self) -> list[str]:
+        with self.reading():
+            return sorted(os.listdir(self.path)) if self.is_folder() else []
+
+    def files(self, *, glob: bool = False) -> Iterator[tuple[str, int]]:
+        with self.reading():
+            pending = _matches(self.path) if glob else [self.absolute]
+            while pending:
+                if os.path.isdir(path := pending.pop()):
+                    pending += [os.path.join(path, name) for name in os.listdir(path)]
+                elif os.path.lexists(path):  # a dead link is listed, so that reading it names it
+                    yield path, os.stat(path, follow_symlinks=os.path.exists(path)).st_size
+
+    def chunks(self, start: int = 0) -> Iterator[bytes]:
+        with self.reading(), open(self.path, "rb") as file:
+            file.seek(start)
+            yield from iter(partial(file.read, CHUNK_BYTES), b"")
+
+    def write_bytes(self, content: bytes) -> None:
+        with self.writing():
+            self._with_folders().write_bytes(content)
+
+    def copy_from(self, local: Path) -> None:
+        with self.writing():
+            shutil.copyfile(local, self._with_folders())
+
+    def replace(self, target: Self) -> None:
+        with target.writing():
+            os.replace(self.path, target._with_folders())
+
+    def delete(self) -> None:
+        with self.writing(), suppress(FileNotFoundError, NotADirectoryError):
+            (shutil.rmtree if self.is_folder() and not os.path.islink(self.path) else os.remove)(self.path)
+
+    def delete_if_empty(self) -> None:
+        with self.writing():
+            os.rmdir(self.path)
+
+    def _write_in_tasks(self, tables: Blocks[pa.Table], schema: pa.Schema) -> None:
+        """Only the attempts that Spark accepts are kept."""
+        attempts = Path(self.absolute, "_attempts")
+        attempts.mkdir(parents=True)
+        attempt = partial(_attempt, attempts, schema)
+        files = tables.map_partitions(attempt).collect() if self.shared else attempt(iter(tables))
+        for number, written in enumerate(files):
+            if isinstance(written, OSError):
+                raise written
+            written.rename(attempts.parent / f"part-{number:05}.parquet")
+        shutil.rmtree(attempts)
+
+    def _with_folders(self) -> Path:
+        Path(self.path).parent.mkdir(parents=True, exist_ok=True)
+        return Path(self.path)
+
+
+def has_scheme(path: str) -> bool:
+    """A name such as `news 08:00.csv` has none, and nor has a Windows drive."""
+    return bool(re.match(r"[a-zA-Z][\w+.-]+:/", path))
+
+
+def _matches(pattern: str) -> list[str]:
+    """By Hadoop's syntax, which has `{a,b}` and takes hidden names too."""
+    from wcmatch import glob
+
+    return sorted(map(os.path.abspath, glob.glob(pattern, flags=glob.BRACE | glob.DOTGLOB)))
+
+
+def _attempt(folder: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> Iterator[Path | OSError]:
+    path = folder / uuid.uuid4().hex
+    try:
+        with path.open("wb") as file:
+            _write_parquet(tables, file, schema)
+    except OSError as error:
+        yield OSError(error.strerror or str(error))
+    else:
+        yield path
+
+
+def _write_parquet(tables: Iterable[pa.Table], file: BinaryIO, schema: pa.Schema) -> None:
+    # Spark reads its own types, such as MLlib's vectors, from this entry.
+    schema = schema.with_metadata({"org.apache.spark.sql.parquet.row.metadata": spark_schema(schema).json()})
+    with pq.ParquetWriter(file, schema) as writer:
+        for table in tables:
+            writer.write_table(conformed(table, schema))

@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from clustlib.errors import with_parameters
+
 log = logging.getLogger("clustlib")
 
 
@@ -17,6 +19,7 @@ class Journal:
     show: Callable[[str], AbstractContextManager[object]] = nullcontext
     seconds: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    worded: Callable[[str], str] = with_parameters  # the command leaves its flags in the messages
 
 
 _journal: ContextVar[Journal] = ContextVar("journal")
@@ -46,5 +49,6 @@ def stage(name: str) -> Iterator[None]:
 
 def warn(message: str) -> None:
     """Something the user should know before trusting the result; kept in the summary."""
-    current_journal().warnings.append(message)
-    log.warning(message)
+    journal = current_journal()
+    journal.warnings.append(journal.worded(message))
+    log.warning(journal.warnings[-1])

@@ -1,6 +1,6 @@
 """The usual block: a table of rows, and a vector for each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from clustlib.engine import columns
+from clustlib.engine.blocks import Blocks
 from clustlib.kernels.arrays import Array, Matrix
 
 
@@ -34,8 +35,8 @@ class Rows:
     def column(self, name: str) -> Array:
         return self.table[name].to_numpy()
 
-    def take(self, places: Array) -> "Rows":
-        return Rows(self.table.take(places), self.matrix[places])
+    def take(self, indices: Array) -> "Rows":
+        return Rows(self.table.take(indices), self.matrix[indices])
 
     def usable(self) -> "Rows":
         rows = columns.usable(self.table)
@@ -46,6 +47,25 @@ def by_key(keys: Array, count: int) -> Iterator[tuple[int, Array]]:
     """For a shuffle: each of `count` buckets that some of the integer keys fall in, and their places."""
     buckets = (keys % count).astype(np.min_scalar_type(count))
     order = np.argsort(buckets, kind="stable")
-    for bucket, places in enumerate(np.split(order, np.cumsum(np.bincount(buckets))[:-1])):
-        if len(places):
-            yield bucket, places
+    for bucket, indices in enumerate(np.split(order, np.cumsum(np.bincount(buckets))[:-1])):
+        if len(indices):
+            yield bucket, indices
+
+
+def joined_by_key(
+    rows: Blocks[pa.Table], others: Blocks[pa.Table], keys: Callable[[pa.Table], Array]
+) -> Blocks[tuple[pa.Table, pa.Table | None]]:
+    """The rows in buckets, each beside the others that may have the same keys."""
+    count = max(rows.partitions, others.partitions)
+
+    def split(side: int, tables: Blocks[pa.Table]) -> Blocks[tuple[int, tuple[int, pa.Table]]]:
+        return tables.flat_map(
+            lambda table: ((bucket, (side, table.take(own))) for bucket, own in by_key(keys(table), count))
+        )
+
+    def paired(bucket: tuple[int, list[tuple[int, pa.Table]]]) -> Iterator[tuple[pa.Table, pa.Table | None]]:
+        left, right = ([table for own, table in bucket[1] if own == side] for side in (0, 1))
+        if left:
+            yield pa.concat_tables(left), pa.concat_tables(right) if right else None
+
+    return split(0, rows).union(split(1, others)).shuffle(count).flat_map(paired)

@@ -1,12 +1,17 @@
-"""The SparkSession of a command. The Python API never comes here: it uses the caller's."""
+"""The SparkSession: the caller's own if there is one, else one that is started when it is first needed."""
 
+import atexit
+import io
 import locale
 import os
 import shutil
+import signal
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stderr, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +24,7 @@ from pyspark.sql import SparkSession
 from clustlib.errors import InputError
 from clustlib.settings.common import SparkSettings
 
-_INSTALL_JAVA = """clustlib needs Java 17 or later, and found none. Install it:
+_INSTALL_JAVA = """clustlib needs Java 17 or later to run Spark, and found none. Install it:
   Debian, Ubuntu:  sudo apt install openjdk-17-jre-headless
   Fedora, RHEL:    sudo dnf install java-17-openjdk-headless
   macOS:           brew install openjdk@17
@@ -34,53 +39,135 @@ _JVM_OPTIONS = (
     "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 )
 
-_EVERYWHERE = {
+_DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
-    "spark.sql.session.timeZone": "UTC",
-    # Parsed files are cached as text, and the search for a dictionary takes as long as all the rest.
+    # Blocks are cached as bytes, which no column encoding shrinks, and no plan of ours gains from adapting.
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
-    "spark.sql.execution.arrow.maxBytesPerBatch": "16m",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.execution.arrow.maxBytesPerBatch": "1m",
+    "spark.sql.legacy.parquet.nanosAsLong": "true",  # pandas writes such times, which Spark would refuse
     # Otherwise glibc hands each large array's memory back to the kernel, and the next one faults it in again.
     "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
+# A site's own values of these would change which rows are read, or what their times mean.
+_PINNED = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.timestampType": "TIMESTAMP_LTZ",
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.ansi.doubleQuotedIdentifiers": "false",
+    "spark.sql.caseSensitive": "false",
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "true",
+    "spark.sql.parquet.inferTimestampNTZ.enabled": "true",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.files.ignoreCorruptFiles": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
+}
+_CONNECT_CORES = 8  # a client cannot ask how many the server has
+
+_requested = SparkSettings()
 
 
-def start_session(name: str, settings: SparkSettings) -> SparkSession:
+def running_session() -> SparkSession | None:
+    with suppress(PySparkRuntimeError):
+        return SparkSession.active()
+    return None
+
+
+def spark_session() -> SparkSession:
+    return running_session() or start_session(_requested)
+
+
+def is_classic(spark: SparkSession) -> bool:
+    """Whether the session has a JVM here, unlike a client of Spark Connect."""
+    return ".connect." not in type(spark).__module__
+
+
+def cores(spark: SparkSession) -> int:
+    return spark.sparkContext.defaultParallelism if is_classic(spark) else _CONNECT_CORES
+
+
+def shares_disk() -> bool:
+    """Whether tasks run on this machine, as they do in any session that is not yet started."""
+    spark = running_session()
+    return spark is None or (is_classic(spark) and _is_local(str(spark.sparkContext.master)))
+
+
+def _is_local(master: str) -> bool:
+    return master == "local" or master.startswith("local[")
+
+
+def request_session(settings: SparkSettings) -> None:
+    """For a command: Spark starts with these settings, and at once if it decides what a path means."""
+    global _requested
+    _requested = settings
+    if settings.master or _is_submitted() or "HADOOP_CONF_DIR" in os.environ or "fs." in str(settings.conf):
+        start_session(settings)
+    elif spark := running_session():
+        _pin(spark)
+
+
+@contextmanager
+def pinned(spark: SparkSession) -> Iterator[None]:
+    """Frames that are built within mean the same on every site. The session's settings are then put back."""
+    before = {key: spark.conf.get(key, None) for key in _PINNED}
+    _pin(spark)
+    try:
+        yield
+    finally:
+        for key, value in before.items():
+            spark.conf.unset(key) if value is None else spark.conf.set(key, value)
+
+
+def _pin(spark: SparkSession) -> None:
+    for key, value in _PINNED.items():
+        spark.conf.set(key, value)
+
+
+def _is_submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+def start_session(settings: SparkSettings) -> SparkSession:
     """Join spark-submit's JVM, or start one that suits this machine."""
-    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    conf, asked = dict(_EVERYWHERE), dict(pair.split("=", 1) for pair in settings.conf)
-    if submitted:
+    conf, asked = dict(_DEFAULTS), dict(pair.split("=", 1) for pair in settings.conf)
+    is_new = running_session() is None
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    if _is_submitted():
         pyspark.SparkContext._ensure_initialized()
         given = dict(pyspark.SparkConf().getAll())
     else:
         given = {}
         conf |= _launch_conf(asked)
     master = settings.master or given.get("spark.master", "local[*]")
-    if master == "local" or master.startswith("local["):
+    is_local = is_new and _is_local(master)
+    if is_local:
         conf |= _local_conf()
         # The workers need this environment's packages, whether or not it is activated.
         os.environ["PYSPARK_PYTHON"] = sys.executable
-        if sys.platform == "linux":  # elsewhere these libraries don't survive a fork
-            conf["spark.python.daemon.module"] = "clustlib.engine.daemon"
-    conf = {key: value for key, value in conf.items() if key not in given}
-    conf |= asked
-    conf |= {"spark.master": master, "spark.app.name": f"clustlib {name}"}
+    conf = {key: value for key, value in conf.items() if key not in given} | asked | _PINNED
+    conf |= {"spark.master": master, "spark.app.name": given.get("spark.app.name", "clustlib")}
+    if is_local:
+        disks = os.environ.pop("SPARK_LOCAL_DIRS", (given | asked).get("spark.local.dir"))
+        conf["spark.local.dir"] = ",".join(map(_private_folder, (disks or tempfile.gettempdir()).split(",")))
     if pyspark.SparkContext._gateway is None:
         _launch_jvm(conf)
-    if submitted and "spark.log.level" not in given | conf:
+    if _is_submitted() and "spark.log.level" not in given | conf:
         _quieten(pyspark.SparkContext._jvm)
-    is_new = pyspark.SparkContext._active_spark_context is None
+    on_interrupt = signal.getsignal(signal.SIGINT)
     spark = SparkSession.Builder().config(map={**conf}).getOrCreate()
-    if is_new and "spark.python.daemon.module" in conf:
-        threading.Thread(target=_start_workers, args=[spark], daemon=True).start()
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, on_interrupt)  # PySpark's calls the JVM in the middle of another call
     return spark
 
 
-def _start_workers(spark: SparkSession) -> None:
-    """An empty job, so that the workers start on a spare core while the driver opens the input."""
-    with suppress(Exception):  # a real job will meet the same fault, and report it
-        spark.sparkContext.parallelize([], 1).count()
+def _private_folder(parent: str) -> str:
+    """Spark's cache holds raw text, in folders that any user could read. This one goes with the process."""
+    os.makedirs(parent, exist_ok=True)
+    folder = tempfile.mkdtemp(prefix="clustlib-", dir=parent)
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def _quieten(jvm: Any) -> None:
@@ -125,17 +212,20 @@ def _launch_conf(asked: dict[str, str]) -> dict[str, str]:
 
 
 def _local_conf() -> dict[str, str]:
-    return {
+    conf = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         # Nothing crosses a network, and the files are mostly read back from the system's memory.
         "spark.rdd.compress": "false",
         "spark.shuffle.compress": "false",
-        "spark.python.unix.domain.socket.enabled": "true",
-        "spark.python.unix.domain.socket.dir": "/tmp",  # a socket's path is limited to about 100 bytes
         "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
     }
+    if os.name == "posix":
+        conf["spark.python.unix.domain.socket.enabled"] = "true"
+        # A socket's path is limited to about 100 bytes.
+        conf["spark.python.unix.domain.socket.dir"] = _private_folder("/tmp")
+    return conf
 
 
 def _memory_bytes() -> int:
@@ -146,8 +236,29 @@ def _memory_bytes() -> int:
     return min(total, int(text)) if text.isdigit() else total
 
 
-def task_counts(spark: SparkSession) -> tuple[int, int]:
+def task_counts() -> tuple[int, int]:
     """Finished and all tasks of the stages now running."""
+    if (spark := running_session()) is None:
+        return 0, 0
     tracker = spark.sparkContext.statusTracker()
     stages = [info for id_ in tracker.getActiveStageIds() if (info := tracker.getStageInfo(id_))]
     return sum(info.numCompletedTasks for info in stages), sum(info.numTasks for info in stages)
+
+
+class _JvmError(io.TextIOBase):
+    def __init__(self) -> None:
+        pyspark.SparkContext._ensure_initialized()
+        jvm: Any = pyspark.SparkContext._jvm
+        self._stream, self._fallback = jvm.System.err, sys.stderr
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text.encode(errors="replace"))
+        except Exception:  # the JVM has gone
+            self._fallback.write(text)
+        return len(text)
+
+
+def own_standard_error() -> AbstractContextManager[object]:
+    """spark-submit joins Python's standard error to its standard output. This sends it to the JVM's."""
+    return redirect_stderr(_JvmError())

@@ -1,25 +1,26 @@
-"""`Blocks` on Spark. A DataFrame's rows enter by `mapInArrow`; from the first cache on they are an RDD.
+"""`Blocks` as a Spark DataFrame, through calls that Spark 3.5 to 4.3 and Spark Connect all have.
 
-To the JVM a block is one pickle, which passes between the tasks of one job and is never saved. A DataFrame
-would copy it several times a pass, and plan each pass.
+Between tasks a block is a pickle in binary cells. It never leaves the job, and is never saved.
 """
 
 import gc
 import pickle
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from pyspark import RDD, StorageLevel, cloudpickle
-from pyspark.serializers import CPickleSerializer, pack_long
-from pyspark.sql import DataFrame, SparkSession
+from pyspark import StorageLevel, TaskContext
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clustlib.engine.blocks import Blocks, Keyed, grouped
-from clustlib.engine.schemas import spark_schema
+from clustlib.engine.blocks import Blocks, Keyed, cache_scope, grouped
+from clustlib.engine.session import cores, spark_session
+from clustlib.engine.tables import conformed, sized_tables, spark_schema
+from clustlib.errors import InputError, carried
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -28,122 +29,127 @@ FAN_IN = 32  # partial results that one task, or the driver, combines
 # The system keeps hot files in memory anyway, and a small JVM that holds large blocks runs out of heap.
 _STORAGE = StorageLevel.DISK_ONLY
 _PICKLED = "key long, block binary"
+_SLICE_BYTES = 1 << 19  # the JVM copies a cell several times, and would fault in fresh memory for a large one
 
 
-class RddBlocks(Blocks[T]):
-    def __init__(self, spark: SparkSession, rdd: RDD) -> None:
-        self._spark = spark
-        self._rdd = rdd
+Steps = Callable[[Iterator[pa.RecordBatch]], Iterator[Any]]
+
+
+@dataclass(frozen=True)
+class SparkBlocks(Blocks[T]):
+    """DataFrames, each with the Python steps that one `mapInArrow` will run on it."""
+
+    sources: list[tuple[DataFrame, Steps]]
+    tasks: int
+
+    @classmethod
+    def of_frame(cls, frame: DataFrame, tasks: int) -> "SparkBlocks[pa.Table]":
+        """A frame's rows as non-empty Arrow tables. `tasks` is its number of partitions, as far as known."""
+        names = frame.columns
+
+        def tables(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+            return sized_tables(batch.rename_columns(names) for batch in batches)
+
+        # Spark takes a dot in a column's name for a path into a struct.
+        return SparkBlocks([(frame.toDF(*map(str, range(len(names)))), tables)], tasks)
+
+    @classmethod
+    def of_items(cls, items: Sequence[T], tasks: int) -> "SparkBlocks[T]":
+        """Small items, such as names of files, dealt out to the tasks."""
+
+        def picked(batches: Iterator[pa.RecordBatch]) -> Iterator[T]:
+            return (items[index] for batch in batches for index in batch[0].to_pylist())
+
+        return cls([(spark_session().range(len(items), numPartitions=tasks), picked)], tasks)
+
+    @classmethod
+    def of_blocks(cls, blocks: Iterable[T]) -> "SparkBlocks[T]":
+        """Blocks that the driver holds, sent to the executors a task each."""
+        spark, rows = spark_session(), [(0, _dumps(block)) for block in blocks]
+        step = cores(spark)
+        frames = [
+            spark.createDataFrame(rows[start : start + step], _PICKLED)
+            for start in range(0, len(rows) or 1, step)
+        ]
+        return cls([(_union(frames), _unpickled)], step * len(frames))
 
     @property
     def partitions(self) -> int:
-        return self._rdd.getNumPartitions()
+        return self.tasks
 
-    def map_partitions(self, step: Callable[[Iterator[T]], Iterable[U]]) -> "RddBlocks[U]":
-        return RddBlocks(self._spark, self._rdd.mapPartitions(lambda blocks: _task(step, blocks)))
+    def map_partitions(self, step: Callable[[Iterator[T]], Iterable[U]]) -> "SparkBlocks[U]":
+        def after(earlier: Steps) -> Steps:
+            return lambda batches: iter(step(earlier(batches)))
 
-    def shuffle_by_range(self: Any, keys: int, *others: Any) -> Callable[[range], Keyed[Any]]:
-        spark, most = self._spark, self.partitions
-        moved = spark.sparkContext.union([_partitioned(each._rdd, keys) for each in (self, *others)])
+        return SparkBlocks([(frame, after(steps)) for frame, steps in self.sources], self.tasks)
 
-        def select(wanted: range) -> Keyed[Any]:
-            pruned = moved if len(wanted) == keys else _only_partitions(moved, wanted)
-            return RddBlocks[Any](spark, pruned.coalesce(most)).map_partitions(grouped)
+    def union(self, other: Blocks[T]) -> Blocks[T]:
+        if not isinstance(other, SparkBlocks):
+            return self.union(SparkBlocks.of_blocks(other)) if other.collect() else self
+        return SparkBlocks(self.sources + other.sources, max(self.tasks, other.tasks))
 
-        return select
+    def shuffle(self: Any, keys: int) -> Keyed[Any]:
+        return _by_key(self._moved(keys), keys)
 
-    @contextmanager
-    def cached(self) -> Iterator[Blocks[T]]:
-        self._rdd.persist(_STORAGE)
-        try:
-            yield self
-        finally:
-            self._rdd.unpersist()
+    def shuffle_by_range(self: Any, keys: int) -> Callable[[range], Keyed[Any]]:
+        tasks = min(keys, self.tasks)
+        moved = _persisted(self._moved(tasks).sortWithinPartitions("key"))
+        return lambda wanted: _by_key(moved.where(F.col("key").between(wanted[0], wanted[-1])), tasks)
+
+    def cache(self) -> Blocks[T]:
+        return SparkBlocks([(_persisted(self._pickles()), _unpickled)], self.tasks)
+
+    def __iter__(self) -> Iterator[T]:
+        return _joined(self._pickles().toLocalIterator())
 
     def collect(self) -> list[T]:
-        return self._rdd.collect()
+        return list(_joined(self._pickles().collect()))
 
-    def to_frame(self, schema: pa.Schema) -> DataFrame:
-        """Blocks that are Arrow tables, as a DataFrame."""
-        pickles = self._spark.createDataFrame(self._rdd.map(lambda block: (0, _dumps(block))), _PICKLED)
-        return FrameBlocks[T](pickles, lambda batches: (block for _, block in _pairs(batches)), 0).to_frame(
-            schema
-        )
-
-    def _narrowed(self, fold: Callable[[Iterator[T]], Iterator[T]]) -> Blocks[T]:
-        if self.partitions <= FAN_IN:
+    def narrowed(self, fold: Callable[[Iterator[T]], Iterator[T]]) -> Blocks[T]:
+        if self.tasks <= FAN_IN:
             return self
-        count = -(-self.partitions // FAN_IN)
-        keyed = self._rdd.mapPartitionsWithIndex(
-            lambda place, totals: ((place % count, each) for each in totals)
-        )
-        fewer = RddBlocks[T](self._spark, _partitioned(keyed, count).values())
-        return fewer.map_partitions(fold)._narrowed(fold)
-
-
-class FrameBlocks(Blocks[T]):
-    """A DataFrame, and the Python steps that one `mapInArrow` will run on it."""
-
-    def __init__(
-        self, frame: DataFrame, steps: Callable[[Iterator[pa.RecordBatch]], Iterator[T]], partitions: int
-    ) -> None:
-        self._frame = frame
-        self._steps = steps
-        self._partitions = partitions
-
-    @property
-    def partitions(self) -> int:
-        return self._partitions
-
-    def map_partitions(self, step: Callable[[Iterator[T]], Iterable[U]]) -> "FrameBlocks[U]":
-        earlier = self._steps
-        return FrameBlocks(self._frame, lambda batches: iter(step(earlier(batches))), self._partitions)
-
-    def shuffle(self: Any, keys: int, *others: Any) -> Keyed[Any]:
-        """Stays a DataFrame: turning one into an RDD runs its joins at once, and `transform` is lazy."""
-        if others:
-            return Blocks.shuffle(self, keys, *others)
-        moved = self._run(_pickled, _PICKLED).repartitionById(keys, F.col("key").cast("int"))
-        return FrameBlocks(moved.sortWithinPartitions("key"), _pairs, keys).map_partitions(grouped)
-
-    def shuffle_by_range(self: Any, keys: int, *others: Any) -> Callable[[range], Keyed[Any]]:
-        return self._on_rdd().shuffle_by_range(keys, *(each._on_rdd() for each in others))
-
-    def cached(self) -> AbstractContextManager[Blocks[T]]:
-        return self._on_rdd().cached()
-
-    def collect(self) -> list[T]:
-        return self._on_rdd().collect()
+        fewer = -(-self.tasks // FAN_IN)
+        moved = self.map(lambda total: (task_number() % fewer, total)).shuffle(fewer)
+        return moved.flat_map(lambda bucket: fold(iter(bucket[1]))).narrowed(fold)
 
     def to_frame(self, schema: pa.Schema) -> DataFrame:
-        """Blocks that are Arrow tables, as a lazy DataFrame."""
+        """Blocks that are Arrow tables, as a lazy DataFrame of the schema's columns."""
+        batches = self.flat_map(lambda table: conformed(table, schema).to_batches())
+        return _run(batches, spark_schema(schema))
 
-        def batches(tables: Iterator[pa.Table]) -> Iterator[pa.RecordBatch]:
-            return (
-                batch for table in tables for batch in table.select(schema.names).cast(schema).to_batches()
-            )
+    def _pickles(self) -> DataFrame:
+        if all(steps is _unpickled for _, steps in self.sources):
+            return _union(frame for frame, _ in self.sources)
+        return _run(self.flat_map(_slices), _PICKLED)
 
-        return self._run(batches, spark_schema(schema))
-
-    def _narrowed(self, fold: Callable[[Iterator[T]], Iterator[T]]) -> Blocks[T]:
-        return self._on_rdd()._narrowed(fold)
-
-    def _on_rdd(self) -> RddBlocks[T]:
-        spark: Any = self._frame.sparkSession
-        pickles = self._run(lambda blocks: _pickled((0, block) for block in blocks), _PICKLED).select("block")
-        # `DataFrame.rdd` would pickle the pickles, and need a second worker to undo that.
-        as_bytes = getattr(pickles._jdf, "as")(spark._jvm.org.apache.spark.sql.Encoders.BINARY())
-        return RddBlocks(spark, RDD(as_bytes.javaRDD(), spark.sparkContext, CPickleSerializer()))
-
-    def _run(self, last: Callable[..., Iterable[pa.RecordBatch]], schema: Any) -> DataFrame:
-        steps = cloudpickle.dumps(self.map_partitions(last)._steps)
-        shared = self._frame.sparkSession.sparkContext.broadcast(steps)
-        return self._frame.mapInArrow(lambda batches: _task(pickle.loads(shared.value), batches), schema)
+    def _moved(self: Any, tasks: int) -> DataFrame:
+        slots = F.expr(f"array({','.join(map(str, _slots(tasks)))})[cast(key % {tasks} as int)]")
+        return _run(self.map(lambda pair: _row(pair[0], _dumps(pair[1]))), _PICKLED).repartition(tasks, slots)
 
 
-def _task(step: Callable[[Iterator[T]], Iterable[U]], blocks: Iterable[T]) -> Iterator[U]:
-    _freeze_modules()
-    yield from step(iter(blocks))
+def task_number() -> int:
+    """Of the partition that this task computes; 0 on the driver."""
+    context = TaskContext.get()
+    return context.partitionId() if context else 0
+
+
+def _run(batches: Any, schema: Any) -> DataFrame:
+    return _union(frame.mapInArrow(_task(steps), schema) for frame, steps in batches.sources)
+
+
+def _union(frames: Iterable[DataFrame]) -> DataFrame:
+    return reduce(lambda one, other: one.union(other), frames)
+
+
+def _task(steps: Steps) -> Steps:
+    def task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        _freeze_modules()
+        try:
+            yield from steps(batches)
+        except InputError as error:
+            raise carried(error) from None
+
+    return task
 
 
 @cache
@@ -152,37 +158,70 @@ def _freeze_modules() -> None:
     gc.freeze()
 
 
-def _partitioned(pairs: RDD, keys: int) -> RDD:
-    """`partitionBy`, but passing each part straight on: PySpark's would hold up to 1,000 in memory."""
-    keyed: Any = pairs.flatMap(lambda pair: (pack_long(pair[0]), _dumps(pair)))
-    keyed._bypass_serializer = True
-    jvm: Any = pairs.ctx._jvm
-    moved = jvm.PairwiseRDD(keyed._jrdd.rdd()).asJavaPairRDD().partitionBy(jvm.PythonPartitioner(keys, 0))
-    return RDD(jvm.PythonRDD.valueOfPair(moved), pairs.ctx, CPickleSerializer())
+def _persisted(frame: DataFrame) -> DataFrame:
+    cache_scope.get().callback(frame.unpersist)
+    return frame.persist(_STORAGE)
 
 
-def _only_partitions(rdd: RDD, wanted: range) -> RDD:
-    """PySpark has no call for this. A Scala set serves as the function that selects."""
-    jvm: Any = rdd.ctx._jvm
-    pruned = jvm.org.apache.spark.rdd.PartitionPruningRDD.create(
-        rdd._jrdd.rdd(), jvm.PythonUtils.toSeq(list(wanted)).toSet()
-    )
-    return RDD(pruned.toJavaRDD(), rdd.ctx, rdd._jrdd_deserializer)
+def _by_key(moved: DataFrame, tasks: int) -> Keyed[Any]:
+    def keyed(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[int, list[Any]]]:
+        return grouped((key, pickle.loads(content)) for key, content in _cells(batches))
+
+    return SparkBlocks([(moved, keyed)], tasks)
+
+
+@cache
+def _slots(partitions: int) -> list[int]:
+    """For each partition, a number that Spark's hash sends there; keys themselves would leave a third idle.
+
+    The hash is Murmur3 of an int, with the seed 42. Bucketed tables depend on it, so it does not change.
+    """
+
+    def rotated(value: int, bits: int) -> int:
+        return ((value & 0xFFFFFFFF) << bits | (value & 0xFFFFFFFF) >> 32 - bits) & 0xFFFFFFFF
+
+    found: dict[int, int] = {}
+    for number in count():
+        code = (rotated(42 ^ rotated(number * 0xCC9E2D51, 15) * 0x1B873593, 13) * 5 + 0xE6546B64) ^ 4
+        for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+            code &= 0xFFFFFFFF
+            code = (code ^ code >> shift) * factor
+        found.setdefault((code - (code >> 31 << 32)) % partitions, number)
+        if len(found) == partitions:
+            break
+    return [found[partition] for partition in range(partitions)]
 
 
 def _dumps(block: Any) -> bytes:
     return pickle.dumps(block, protocol=5)
 
 
-def _pickled(pairs: Iterable[tuple[int, Any]]) -> Iterator[pa.RecordBatch]:
-    for key, block in pairs:
-        content = pa.py_buffer(_dumps(block))
-        offsets = pa.py_buffer(np.array([0, content.size], np.int32))
-        column = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, content])
-        yield pa.record_batch([pa.array([key], pa.int64()), column], names=["key", "block"])
+def _row(key: int, content: bytes | memoryview) -> pa.RecordBatch:
+    offsets = pa.py_buffer(np.array([0, len(content)], np.int32))
+    column = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(content)])
+    return pa.record_batch([pa.array([key], pa.int64()), column], names=["key", "block"])
 
 
-def _pairs(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[int, Any]]:
+def _slices(block: Any) -> Iterator[pa.RecordBatch]:
+    """The block's pickle in consecutive rows, whose keys say how many more follow."""
+    content = memoryview(_dumps(block))
+    starts = range(0, len(content), _SLICE_BYTES)
+    return (_row(len(starts) - 1 - at, content[start:][:_SLICE_BYTES]) for at, start in enumerate(starts))
+
+
+def _joined(rows: Iterable[Any]) -> Iterator[Any]:
+    slices = []
+    for more, content in rows:
+        slices.append(content)
+        if not more:
+            whole, slices = b"".join(slices), []
+            yield pickle.loads(whole)
+
+
+def _cells(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[int, pa.Buffer]]:
     for batch in batches:
-        for key, content in zip(batch["key"].to_pylist(), batch["block"], strict=True):
-            yield key, pickle.loads(content.as_buffer())
+        yield from zip(batch["key"].to_pylist(), (cell.as_buffer() for cell in batch["block"]), strict=True)
+
+
+def _unpickled(batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:
+    return _joined(_cells(batches))

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from xxhash import xxh3_64_intdigest
 
 from clustlib.kernels.arrays import Array
-from clustlib.kernels.hashing import hash_runs
 
 
 def string_bytes(strings: pa.Array) -> tuple[Array, Array]:
@@ -17,10 +17,9 @@ def string_bytes(strings: pa.Array) -> tuple[Array, Array]:
 
 
 def hash_strings(column: pa.ChunkedArray) -> Array:
-    if not len(column):
-        return np.zeros(0, np.uint64)
-    offsets, content = string_bytes(column.cast(pa.string()).fill_null("").combine_chunks())
-    return hash_runs(content, offsets)
+    """Of their bytes; a missing string is an empty one."""
+    cells = column.cast(pa.binary()).fill_null(b"").to_numpy(zero_copy_only=False)
+    return np.fromiter(map(xxh3_64_intdigest, cells), np.uint64, len(cells))
 
 
 def distinct_strings(parts: Sequence[pa.Array]) -> tuple[pa.Array, list[Array]]:
@@ -29,7 +28,7 @@ def distinct_strings(parts: Sequence[pa.Array]) -> tuple[pa.Array, list[Array]]:
     return encoded.dictionary, np.split(encoded.indices.to_numpy(), np.cumsum([*map(len, parts)])[:-1])
 
 
-def places_in(known: pa.Array, strings: pa.Array) -> Array:
+def indices_in(known: pa.Array, strings: pa.Array) -> Array:
     """Each string's place among the known ones, or -1."""
     return pc.index_in(strings, known).fill_null(-1).to_numpy()
 
@@ -37,10 +36,29 @@ def places_in(known: pa.Array, strings: pa.Array) -> Array:
 def total_counts(tables: Iterable[pa.Table]) -> pa.Table:
     """Tables of `value` and `count` as one, with each value once."""
     values, counts = (column.combine_chunks() for column in pa.concat_tables(tables).columns)
-    distinct, [places] = distinct_strings([values])
-    totals = np.bincount(places, counts.to_numpy(), len(distinct))
+    distinct, [indices] = distinct_strings([values])
+    totals = np.bincount(indices, counts.to_numpy(), len(distinct))
     return pa.table({"value": distinct, "count": totals.astype(np.int64)})
 
 
 def commonest_first(counted: pa.Table) -> pa.Table:
     return counted.sort_by([("count", "descending"), ("value", "ascending")])
+
+
+def valid_texts(texts: pa.Array) -> pa.Array:
+    """Spark's strings may hold any bytes, such as half an emoji. Those become U+FFFD, which is no word."""
+    try:
+        (checked := texts.cast(pa.string())).validate(full=True)
+    except pa.ArrowInvalid:
+        raw = texts.cast(pa.binary()).to_pylist()
+        return pa.array(
+            [None if cell is None else cell.decode(errors="replace") for cell in raw], pa.string()
+        )
+    return checked
+
+
+def as_texts(column: pa.ChunkedArray) -> pa.Array:
+    """Cells of any type as text. It may hold invalid bytes, as `valid_texts` says."""
+    if pa.types.is_nested(column.type) or pa.types.is_duration(column.type):
+        return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
+    return column.cast(pa.string(), safe=False).combine_chunks()

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from clustlib.io.base import MAX_ROW_CHARACTERS, Broken, FileSplit, Parser, Row
 from clustlib.io.header import SAMPLE_ROWS, extent, find_header, header_notes, without_totals
-from clustlib.io.parsing import MAX_ROW_CHARACTERS, Broken, Parser, Piece, Row
 
 _DELIMITERS = (",", "\t", ";", "|", "，")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)  # Excel's hint, on the first line
@@ -82,27 +82,27 @@ class Delimited(Parser):
         share = fitting / max(1, len(body))
         self.score = (self.header.familiar, len(self.names) > 1 and share >= 0.5, share, len(self.names))
 
-    def rows(self, piece: Piece) -> Iterator[Row]:
-        return without_totals(self._rows(piece), piece.notes) if piece.ends_file else self._rows(piece)
+    def rows(self, split: FileSplit) -> Iterator[Row]:
+        return without_totals(self._rows(split), split.notes) if split.ends_file else self._rows(split)
 
-    def _rows(self, piece: Piece) -> Iterator[Row]:
-        lines = piece.lines()
-        if piece.starts_file:
-            piece.notes += self.notes
+    def _rows(self, split: FileSplit) -> Iterator[Row]:
+        lines = split.lines()
+        if split.starts_file:
+            split.notes += self.notes
             passed = len(list(islice(lines, self.lines_before_data)))
         else:
             ahead = list(islice(lines, _LOOKAHEAD_LINES))
-            passed = 0 if piece.starts_row else self._lines_of_open_record(ahead)
-            piece.head, lines = ahead[:passed], chain(ahead[passed:], lines)
+            passed = 0 if split.starts_row else self._lines_of_open_record(ahead)
+            split.head, lines = ahead[:passed], chain(ahead[passed:], lines)
         # Files joined with `cat` repeat their header, perhaps with its byte-order mark.
         cells = self.header.cells
         repeats = [cells, ["\ufeff" + cells[0], *cells[1:]]] if len(cells) > 1 else []
-        for record in _records(lines, self.dialect, None if piece.ends_file else piece.tail):
+        for record in _records(lines, self.dialect, None if split.ends_file else split.tail):
             if record.cells not in repeats:
-                yield self._row(record, passed + record.line, piece)
+                yield self._row(record, passed + record.line, split)
 
-    def _row(self, record: _Record, line: int, piece: Piece) -> Row:
-        if fault := piece.fault_in("".join(record.lines)):
+    def _row(self, record: _Record, line: int, split: FileSplit) -> Row:
+        if fault := split.fault_in("".join(record.lines)):
             return Broken(line, fault)
         if record.cells is None:
             return Broken(line, _UNCLOSED)
@@ -122,7 +122,7 @@ class Delimited(Parser):
         """A guess at how many of these lines end a record that began before them.
 
         The quotes up to the first closing quote are odd in number if the lines start inside a cell.
-        The caller checks the guess against the previous piece's tail.
+        The caller checks the guess against the previous split's tail.
         """
         delimiter = re.escape(self.dialect["delimiter"])
         closing = re.compile(f'[^"{delimiter}]"(?:"")*(?:{delimiter}|$)')
@@ -147,7 +147,8 @@ def delimited_parser(lines: list[str], familiar_names: Collection[str], *, tabs:
     delimiters = [hint[1]] if hint else sorted(_DELIMITERS, key=lambda mark: tabs and mark != "\t")
     text = "\n".join(lines)
     dialects: list[dict[str, Any]] = []
-    for delimiter in delimiters:
+    absent = [mark for mark in delimiters if mark not in text]  # these all read it as one column
+    for delimiter in (mark for mark in delimiters if mark not in absent[1:]):
         dialects.append({"delimiter": delimiter})
         if '\\"' in text:  # Spark and MySQL write a quote this way
             dialects.append({"delimiter": delimiter, "escapechar": "\\"})

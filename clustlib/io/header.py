@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from clustlib.io.base import Row
 from clustlib.io.names import distinct_names, name_key
-from clustlib.io.parsing import Row
 
 SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 30
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_NAME = re.compile(r"[A-Za-z_]+|[^\W\dA-Za-z]{1,4}")
 _TOTALS = ("total", "totals", "grand total", "sum", "合计", "总计", "合計", "總計")
 
 
@@ -50,12 +51,26 @@ def find_header(rows: Sequence[list[str]], familiar_names: Collection[str]) -> H
     reach = min(len(rows), _MAX_TITLE_ROWS) if usual <= 2 else position
     if "" in rows[position][1 : extents[position]]:  # names of groups, each merged over several columns
         reach = max(reach, min(len(rows), position + 2))
-    position = next(filter(familiar, [position, *range(reach)]), position)
+    if not familiar(position):
+        named = (index for index in range(reach) if familiar(index) and _outranks(rows, index, position))
+        position = next(named, position)
     cells = rows[position]
     if _is_data(cells) and not familiar(position):
         return Header(position, [], distinct_names([""] * len(cells)), False)
     width = min(len(cells), max(extents[position:]))
     return Header(position, cells, distinct_names(cells[:width]), familiar(position))
+
+
+def _outranks(rows: Sequence[list[str]], index: int, first: int) -> bool:
+    """Whether a row with a usual name is the header, not a row of data in which a cell says `comment`."""
+    if index < first:
+        return True
+    is_value = any(rows[index][0] == row[0] for row in rows[index + 1 :])
+    if is_value or any(map(_NUMBER.fullmatch, rows[index])):
+        return False
+    # What stands above a header reads like a title: it has a gap, a figure, or several words.
+    above = [cell.strip() for cell in rows[first][: len(rows[index])]]
+    return len(above) < extent(rows[index]) or not all(map(_NAME.fullmatch, above))
 
 
 def _is_data(cells: list[str]) -> bool:

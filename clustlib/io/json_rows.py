@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from clustlib.io.names import BODY_NAMES, name_key, tidy_name
-from clustlib.io.parsing import MAX_COLUMNS, MAX_ROW_CHARACTERS, Broken, Parser, Piece, Row
+from clustlib.io.base import MAX_COLUMNS, MAX_ROW_CHARACTERS, Broken, FileSplit, Parser, Row
+from clustlib.io.names import BODY_NAMES, ID_NAMES, name_key, tidy_name
 
 
 class _Number(str):
@@ -18,6 +18,9 @@ _DECODER = json.JSONDecoder(
     parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None, strict=False
 )
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1a]*")
+# An answer or a data set describes itself under the other names of a text.
+_OWN_TEXT = set(BODY_NAMES) - {"message", "description", "summary", "描述"}
+_ROW_LISTS = {"data", "items", "list", "records", "result", "results", "rows"}  # even beside a request's id
 _LONG_VALUE = f", or one value is longer than the limit of {MAX_ROW_CHARACTERS:,} characters"
 
 
@@ -29,17 +32,21 @@ def _json_text(value: Any) -> str:
     return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
 
 
-def _wrapped_rows(value: Any) -> list[Any] | None:
+def _wrapped_rows(value: Any, depth: int = 5) -> list[Any] | None:
     """The rows of an answer such as `{"total": 2, "data": [{…}, {…}]}`, or of pandas' `to_json()`."""
     if not isinstance(value, dict):
         return None
-    if any(isinstance(item, str) and name_key(key) in BODY_NAMES[:3] for key, item in value.items()):
-        return None
+    if any(isinstance(item, str) and name_key(key) in _OWN_TEXT for key, item in value.items()):
+        return None  # a record, whose lists are its comments or pictures
     columns = list(value.values())
     if columns and all(isinstance(cells, dict) and "".join(cells).isdigit() for cells in columns):
         return [{name: cells.get(row) for name, cells in value.items()} for row in columns[0]]
-    lists = [item if isinstance(item, list) else _wrapped_rows(item) for item in value.values()]
-    tables = [rows for rows in lists if rows and isinstance(rows[0], dict)]
+    has_id = any(name_key(key) in ID_NAMES for key in value)
+    held = [item for key, item in value.items() if not has_id or name_key(key) in _ROW_LISTS]
+    lists = [
+        item if isinstance(item, list) or depth == 0 else _wrapped_rows(item, depth - 1) for item in held
+    ]
+    tables = [rows for rows in lists if isinstance(rows, list) and rows and isinstance(rows[0], dict)]
     return tables[0] if len(tables) == 1 else None
 
 
@@ -57,7 +64,10 @@ class _JsonParser(Parser):
         if not isinstance(value, dict):
             return Broken(line, 'it is not a JSON object such as {"text": "…"}')
         cells: list[str | None] = [None] * len(self.names)
-        self._fill(cells, value, "")
+        try:
+            self._fill(cells, value, "")
+        except RecursionError as error:
+            return Broken(line, _not_json(error))
         if len(self.names) > MAX_COLUMNS:
             return Broken(line, f"the keys so far exceed the limit of {MAX_COLUMNS:,} columns", fatal=True)
         return cells
@@ -82,9 +92,9 @@ class _JsonParser(Parser):
 
 
 class JsonLines(_JsonParser):
-    def rows(self, piece: Piece) -> Iterator[Row]:
-        for number, line in enumerate(piece.lines(), 1):
-            if fault := piece.fault_in(line):
+    def rows(self, split: FileSplit) -> Iterator[Row]:
+        for number, line in enumerate(split.lines(), 1):
+            if fault := split.fault_in(line):
                 yield Broken(number, fault)
             elif text := line.strip("\ufeff\x1e\t ,"):
                 try:
@@ -98,8 +108,8 @@ class JsonValues(_JsonParser):
 
     splittable = False
 
-    def rows(self, piece: Piece) -> Iterator[Row]:
-        texts = piece.texts()
+    def rows(self, split: FileSplit) -> Iterator[Row]:
+        texts = split.texts()
         text, position, line = "", 0, 1  # `line` is that of `position`
         in_array, more = False, True
         while True:
@@ -121,7 +131,7 @@ class JsonValues(_JsonParser):
                 elif in_array:
                     yield Broken(line, "the file ends before the array is closed", fatal=True)
                 return
-            if fault := piece.fault_in(text[position:end]):
+            if fault := split.fault_in(text[position:end]):
                 yield Broken(line, fault, fatal=not in_array)
             else:
                 items = None if in_array else _wrapped_rows(value)

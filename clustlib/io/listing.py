@@ -1,19 +1,19 @@
 """Which files an input names, and in what format they are."""
 
+import json
+import os
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
-from pyspark.sql import SparkSession
-
-from clustlib.engine.files import Location
+from clustlib.engine.files import LocalPath, Location
+from clustlib.engine.hadoop import locate
 from clustlib.errors import InputError
 from clustlib.io.gunzip import BrokenGzip, gunzipped
 
 MAX_FILES = 1_000_000
-_CHUNK_BYTES = 1 << 18
 
 _SUFFIXES = {
     "csv": (".csv",),
@@ -35,14 +35,28 @@ LITTER = re.compile(
 )
 HIDDEN_FROM_SPARK = r"(^|/)_[^/=]*(/|$)|(^|/)\.|:[^/]*$|\._COPYING_$"
 URI_START = r"^[\w+.-]+:(//[^/]*)?"  # the scheme, user and host, which Hadoop and Spark spell in several ways
+_SINK_LOG = re.compile(r"(|.*/)_spark_metadata/\d+(\.compact)?")
 _TABLE_LOGS = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/.*\.metadata\.json$)")
 
 
 @dataclass(frozen=True, slots=True)
 class InputFile:
-    uri: str
+    location: Location
     name: str  # relative to the input, so that it is the same on every machine
     size: int
+
+    def __str__(self) -> str:
+        return str(self.location).removeprefix("file:").removeprefix(os.getcwd() + os.sep)
+
+    def chunks(self) -> Iterator[bytes]:
+        """The file's content. A task can read it only from a local path."""
+        return self.unpacked(self.location.chunks())
+
+    def unpacked(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        try:
+            yield from gunzipped(chunks) if self.compressed else chunks
+        except BrokenGzip as error:
+            raise InputError(f"Cannot read {self}: {error}. Fetch or pack it again.") from None
 
     @property
     def compressed(self) -> bool:
@@ -74,23 +88,15 @@ class Listing:
     root: Location  # the folder that the files' names start from
     files: list[InputFile]
     format: str
-    glob: str  # matches the files, or a folder above them
-    whole_folder: bool  # whether the files are all that the root holds
     notes: list[str]
 
-    def chunks(self, file: InputFile) -> Iterator[bytes]:
-        """The file's content, read on the driver."""
-        chunks = Location(self.root.spark, file.uri).chunks(_CHUNK_BYTES)
-        try:
-            yield from gunzipped(chunks) if file.compressed else chunks
-        except BrokenGzip as error:
-            raise InputError(f"Cannot read {self.shown(file)}: {error}. Fetch or pack it again.") from None
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.root, LocalPath)
 
-    def stored_bytes(self, file: InputFile) -> bytes:
-        return b"".join(Location(self.root.spark, file.uri).chunks(_CHUNK_BYTES))
-
-    def shown(self, file: InputFile) -> str:
-        return str(self.root / file.name).removeprefix("./")
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
 
 
 def path_of(uri: str) -> str:
@@ -103,53 +109,63 @@ def literal_glob(uri: str) -> str:
     return uri.removesuffix(path) + re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
 
 
-def list_input(spark: SparkSession, path: str, format: str | None) -> Listing:
-    given = Location(spark, path)
+def list_input(path: str, format: str | None) -> Listing:
+    root = given = locate(path)
     if not given.exists():
-        root = Location(spark, re.sub(r"[^/]*[*?\[{].*", "", path) or ".")
+        root = locate(re.sub(r"[^/]*[*?\[{].*", "", path) or ".")
         if root == given:
             raise InputError(f"{given} does not exist. Check the path of --input.")
-    elif given.is_folder():
-        root = given
-    else:
-        folder, slash, name = path.rpartition("/")
-        file = InputFile(given.uri, name, given.size())
-        format = format or _format_of(spark, file, alone=True)
-        root = Location(spark, folder + slash or ".")
-        return Listing(root, [file], format or _refuse(given, [file]), literal_glob(file.uri), False, [])
-    files = _files_below(root, given)
+    elif not given.is_folder():
+        root = given.parent
+        [file] = _files_below(root, given, glob=False)
+        return Listing(root, [file], format or _format_of(file, alone=True) or _refuse(given, [file]), [])
+    files = _committed(_files_below(root, given, glob=root != given))
+    if any(_TABLE_LOGS.search(file.name) for file in files):
+        raise InputError(
+            f"{root} holds a Delta, Hudi or Iceberg table, whose files include deleted rows."
+            " Read it through its catalog, with --table NAME."
+        )
+    if not (files := [file for file in files if not LITTER.search(file.name)]):
+        raise InputError(f"{given} holds no files." if given == root else f"No file matches {given}.")
     chosen, format = _choose(given, files, format)
     for file in chosen:
-        if "\ufffd" in file.name and not Location(spark, file.uri).exists():
+        if "\ufffd" in file.name and not (root / file.name).exists():
             raise InputError(
-                f"The name of {root / file.name} is not UTF-8, so Spark cannot open it."
-                " Rename the files, as with: convmv -r -f gbk -t utf-8 --notest FOLDER"
+                f"The name of {root / file.name} is not UTF-8. Rename the files, as the program convmv does."
             )
     notes = []
     if len(chosen) < len(files):
         example = min(set(files) - set(chosen), key=lambda file: file.name)
         notes.append(f"{len(files) - len(chosen):,} file(s) of other kinds left out, such as {example.name}")
-    glob = literal_glob(root.uri) if root == given else path
-    return Listing(root, chosen, format, glob, root == given and not notes, notes)
+    return Listing(root, chosen, format, notes)
 
 
-def _files_below(root: Location, given: Location) -> list[InputFile]:
-    start = len(path_of(root.uri).rstrip("/")) + 1
-    files = []
-    for uri, size in given.matching_files(glob=given != root):
-        name = path_of(uri)[start:]
-        if _TABLE_LOGS.search(name):
-            raise InputError(
-                f"{root} holds a Delta, Hudi or Iceberg table, whose files include deleted rows."
-                " Read it through its catalog, with --table NAME."
-            )
-        if not LITTER.search(name):
-            files.append(InputFile(uri, name, size))
+def _files_below(root: Location, given: Location, *, glob: bool) -> list[InputFile]:
+    start = len(path_of(root.absolute).rstrip("/")) + 1
+    files = {}
+    for path, size in given.files(glob=glob):
+        name = path_of(path)[start:].replace(os.sep, "/").encode(errors="surrogateescape")
+        files[path] = InputFile(replace(root, path=path), name.decode(errors="replace"), size)
         if len(files) > MAX_FILES:
             raise InputError(f"{root} holds over {MAX_FILES:,} files, the limit. Pack them as Parquet.")
-    if not files:
-        raise InputError(f"{given} holds no files." if given == root else f"No file matches {given}.")
-    return sorted(files, key=lambda file: file.name)
+    return sorted(files.values(), key=lambda file: file.name)
+
+
+def _committed(files: list[InputFile]) -> list[InputFile]:
+    """Below a Structured Streaming sink, only the files that its log lists. Others are of failed batches."""
+    logs: dict[str, list[InputFile]] = {}
+    for file in files:
+        if found := _SINK_LOG.fullmatch(file.name):
+            logs.setdefault(found[1], []).append(file)
+    listed = set()
+    for entries in logs.values():
+        entries.sort(key=lambda file: int(file.name.rpartition("/")[2].removesuffix(".compact")))
+        start = max((at for at, file in enumerate(entries) if file.suffix == ".compact"), default=0)
+        for entry in entries[start:]:
+            lines = entry.location.read_bytes().splitlines()[1:]
+            listed |= {unquote(json.loads(line)["path"]).rpartition("/")[2] for line in lines}
+    sinks = tuple(logs)
+    return [file for file in files if not file.name.startswith(sinks) or file.location.name in listed]
 
 
 def _choose(given: Location, files: list[InputFile], format: str | None) -> tuple[list[InputFile], str]:
@@ -158,7 +174,7 @@ def _choose(given: Location, files: list[InputFile], format: str | None) -> tupl
     if format is None:
         counts = Counter(kind for kind in kinds if kind)
         if not counts:
-            return files, _format_of(given.spark, files[0], alone=False) or _refuse(given, files)
+            return files, _format_of(files[0], alone=False) or _refuse(given, files)
         # Notes lie beside tables, and a table of labels beside documents.
         others = counts.total() - counts["files"]
         if others and counts["files"] <= 2:
@@ -182,10 +198,10 @@ def _choose(given: Location, files: list[InputFile], format: str | None) -> tupl
     return chosen or files, format
 
 
-def _format_of(spark: SparkSession, file: InputFile, *, alone: bool) -> str | None:
+def _format_of(file: InputFile, *, alone: bool) -> str | None:
     if format := _FORMAT_OF_SUFFIX.get(file.suffix):
         return "text" if alone and file.suffix in (".txt", ".text") else format
-    start = next(Location(spark, file.uri).chunks(4), b"")
+    start = next(file.location.chunks(), b"")
     return next((format for mark, format in _SIGNATURES.items() if start.startswith(mark)), None)
 
 

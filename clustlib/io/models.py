@@ -11,21 +11,22 @@ from scipy import sparse
 
 from clustlib.engine.files import Location
 from clustlib.errors import InputError
+from clustlib.io.publishing import published
 from clustlib.kernels.arrays import Array, Sparse
 
-FORMAT_VERSION = 2  # version 1 lacks only the optional array `sharpening`
-FACTS, ARRAYS = "model.json", "arrays.npz"
+FORMAT_VERSION = 3  # each model fills in, as it is restored, what an earlier version lacks
+METADATA, ARRAYS = "model.json", "arrays.npz"
 
 
 @dataclass(frozen=True)
 class Saved:
     """A model, or a part of one, as plain data. Parts join with `|`."""
 
-    facts: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, Array] = field(default_factory=dict)
 
     def __or__(self, other: "Saved") -> "Saved":
-        return Saved(self.facts | other.facts, self.arrays | other.arrays)
+        return Saved(self.metadata | other.metadata, self.arrays | other.arrays)
 
     @classmethod
     def of_sparse(cls, name: str, matrix: Sparse) -> "Saved":
@@ -47,26 +48,28 @@ def write_saved(folder: Location, saved: Saved) -> None:
     arrays = io.BytesIO()
     np.savez(arrays, allow_pickle=False, **saved.arrays)
     (folder / ARRAYS).write_bytes(arrays.getvalue())
-    (folder / FACTS).write_bytes(json_bytes({"format_version": FORMAT_VERSION} | saved.facts))
+    (folder / METADATA).write_bytes(json_bytes({"format_version": FORMAT_VERSION} | saved.metadata))
 
 
 def read_saved(folder: Location) -> Saved:
-    if not (folder / FACTS).exists():
-        raise InputError(f"{folder} is not a clustlib model: it has no {FACTS}. Give a run's model folder.")
-    described = (folder / FACTS).read_bytes()
+    if not published(folder / METADATA).exists():
+        raise InputError(
+            f"{folder} is not a clustlib model: it has no {METADATA}. Give a run's model folder."
+        )
+    described = published(folder / METADATA).read_bytes()
     try:
-        facts = json.loads(described)
-        is_newer = facts["format_version"] > FORMAT_VERSION
+        metadata = json.loads(described)
+        is_newer = metadata["format_version"] > FORMAT_VERSION
     except (ValueError, KeyError, TypeError) as error:
-        raise damaged(folder, FACTS) from error
+        raise damaged(folder, METADATA) from error
     if is_newer:
         raise InputError(
-            f"{folder} has format version {facts['format_version']}, newer than this clustlib reads "
+            f"{folder} has format version {metadata['format_version']}, newer than this clustlib reads "
             f"({FORMAT_VERSION}). Upgrade clustlib."
         )
     try:
-        with np.load(io.BytesIO((folder / ARRAYS).read_bytes()), allow_pickle=False) as arrays:
-            return Saved(facts, dict(arrays))
+        with np.load(io.BytesIO(published(folder / ARRAYS).read_bytes()), allow_pickle=False) as arrays:
+            return Saved(metadata, dict(arrays))
     except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
         raise damaged(folder, ARRAYS) from error
 

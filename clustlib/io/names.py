@@ -1,6 +1,10 @@
 """The usual names of columns, and when two names are the same."""
 
 import unicodedata
+from collections.abc import Sequence
+
+from clustlib.errors import InputError
+from clustlib.settings.base import did_you_mean
 
 # Each list is in order of preference.
 BODY_NAMES = (
@@ -25,6 +29,7 @@ TITLE_NAMES = ("title", "headline", "标题", "標題", "新闻标题", "文章�
 ID_NAMES = ("id", "编号", "編號")
 USUAL_NAMES = frozenset(BODY_NAMES + TITLE_NAMES + ID_NAMES)
 
+_LISTED_COLUMNS = 30
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
 
 
@@ -49,3 +54,32 @@ def distinct_names(cells: list[str]) -> list[str]:
             name = f"{stem}_{copy}"
         names[name_key(name)] = name
     return list(names.values())
+
+
+def find_column(name: str, columns: Sequence[str]) -> str | None:
+    if name in columns:
+        return name
+    return next((column for column in columns if name_key(column) == name_key(name)), None)
+
+
+def resolve_column(name: str, columns: Sequence[str]) -> str:
+    """The column that a user means by `name`."""
+    if (found := find_column(name, columns)) is None:
+        raise InputError(f"The input has no column {name!r}.{did_you_mean(name, columns)} {listed(columns)}")
+    return found
+
+
+def usual_text_columns(columns: Sequence[str]) -> list[str]:
+    """The title and the body, or the one of them that exists."""
+    found = [first_column(names, columns) for names in (TITLE_NAMES, BODY_NAMES)]
+    return [name for name in found if name is not None]
+
+
+def first_column(names: Sequence[str], columns: Sequence[str]) -> str | None:
+    return next(filter(None, (find_column(name, columns) for name in names)), None)
+
+
+def listed(columns: Sequence[str]) -> str:
+    shown = ", ".join(name if len(name) <= 40 else name[:40] + "…" for name in columns[:_LISTED_COLUMNS])
+    more = len(columns) - _LISTED_COLUMNS
+    return f"Its columns are: {shown}" + (f" and {more:,} more." if more > 0 else ".")

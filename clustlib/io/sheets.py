@@ -7,9 +7,9 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
+from clustlib.io.base import Broken, FileSplit, Parser, Row
 from clustlib.io.header import SAMPLE_ROWS, Header, extent, find_header, header_notes, without_totals
 from clustlib.io.names import name_key
-from clustlib.io.parsing import Broken, Parser, Piece, Row
 
 MAX_WORKBOOK_BYTES = 500 << 20
 
@@ -43,11 +43,11 @@ class Workbook(Parser):
         self.sheet = sheet
         self.familiar_names = familiar_names
 
-    def rows(self, piece: Piece) -> Iterator[Row]:
+    def rows(self, split: FileSplit) -> Iterator[Row]:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
         try:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(b"".join(piece.chunks)))
+            book = CalamineWorkbook.from_filelike(io.BytesIO(b"".join(split.chunks)))
             if self.sheet is None:
                 titles = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
             else:
@@ -59,23 +59,23 @@ class Workbook(Parser):
             return
         if self.sheet is None:
             hidden = [title for title in book.sheet_names if title not in titles]
-            piece.notes += [f"sheet {title!r} is hidden and is left out (see --sheet)" for title in hidden]
+            split.notes += [f"sheet {title!r} is hidden and is left out (see --sheet)" for title in hidden]
         if sheets:
-            yield from self._rows_of(sheets, piece)
+            yield from self._rows_of(sheets, split)
         else:
             yield Broken(0, f"it has no sheet {self.sheet!r}, only {', '.join(book.sheet_names)}", fatal=True)
 
-    def _rows_of(self, sheets: list[Any], piece: Piece) -> Iterator[Row]:
+    def _rows_of(self, sheets: list[Any], split: FileSplit) -> Iterator[Row]:
         samples = [list(islice(_filled_rows(sheet), SAMPLE_ROWS)) for sheet in sheets]
         headers = [find_header(sample, self.familiar_names) for sample in samples]
         main = max(range(len(sheets)), key=lambda index: (headers[index].familiar, sheets[index].height))
         self.names = list(headers[main].names)
         for sheet, sample, header in zip(sheets, samples, headers, strict=True):
             if _keys(header) == _keys(headers[main]):
-                piece.notes += header_notes(header, sample)
-                yield from without_totals(self._data_rows(sheet, header), piece.notes)
+                split.notes += header_notes(header, sample)
+                yield from without_totals(self._data_rows(sheet, header), split.notes)
             elif sample:
-                piece.notes.append(f"sheet {sheet.name!r} has other columns and is left out (see --sheet)")
+                split.notes.append(f"sheet {sheet.name!r} has other columns and is left out (see --sheet)")
 
     def _data_rows(self, sheet: Any, header: Header) -> Iterator[Row]:
         for cells in islice(_filled_rows(sheet), header.rows_before_data, None):

@@ -15,9 +15,9 @@ def mix(values: Array, seed: int = 0) -> Array:
 
 def hash_runs(values: Array, offsets: Array) -> Array:
     """A hash of each run `values[offsets[i]:offsets[i + 1]]` of integers under 2**32, such as characters."""
-    places = np.arange(offsets[0], offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
-    totals = np.zeros(len(places) + 1, np.uint64)
-    np.cumsum(mix(places << 32 | values[offsets[0] : offsets[-1]]), out=totals[1:])
+    indices = np.arange(offsets[0], offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+    totals = np.zeros(len(indices) + 1, np.uint64)
+    np.cumsum(mix(indices << 32 | values[offsets[0] : offsets[-1]]), out=totals[1:])
     return mix(np.diff(totals[offsets - offsets[0]]))
 
 

@@ -32,11 +32,11 @@ def nearest_dense(points: Array, k: int) -> Sparse:
     """The same for dense unit rows; the values are 1 + cosine, so that none is negative."""
     count = len(points)
     k = min(k, count - 1)
-    places, values = np.zeros((count, k), np.int32), np.zeros((count, k), np.float32)
+    indices, values = np.zeros((count, k), np.int32), np.zeros((count, k), np.float32)
     for start in range(0, count if k else 0, 512):
         rows = slice(start, start + 512)
         cosines = points[rows] @ points.T
         np.fill_diagonal(cosines[:, start:], -np.inf)
-        places[rows] = np.argpartition(cosines, -k, axis=1)[:, -k:]
-        values[rows] = np.maximum(1 + np.take_along_axis(cosines, places[rows], axis=1), 0)
-    return sparse.csr_array((values.ravel(), places.ravel(), k * np.arange(count + 1)), shape=(count, count))
+        indices[rows] = np.argpartition(cosines, -k, axis=1)[:, -k:]
+        values[rows] = np.maximum(1 + np.take_along_axis(cosines, indices[rows], axis=1), 0)
+    return sparse.csr_array((values.ravel(), indices.ravel(), k * np.arange(count + 1)), shape=(count, count))

@@ -26,10 +26,10 @@ def sketch_rows(counts: Sparse, term_hashes: Array) -> Array:
     bits = ((term_hashes >> np.uint64(33)) | np.uint64(1)).astype(np.float32).view(np.int32)
     codes = (bits >> 12) - (127 << 11)
     pairs = np.sort(row_numbers(counts).astype(np.int64) << 16 | codes.take(counts.indices))
-    places = counts.indptr[:-1, None] + np.arange(SKETCH_SIZE)
-    held = places < counts.indptr[1:, None]
-    sketches = np.full(places.shape, _EMPTY, np.uint16)
-    sketches[held] = pairs[places[held]] & 0xFFFF
+    indices = counts.indptr[:-1, None] + np.arange(SKETCH_SIZE)
+    held = indices < counts.indptr[1:, None]
+    sketches = np.full(indices.shape, _EMPTY, np.uint16)
+    sketches[held] = pairs[indices[held]] & 0xFFFF
     return sketches
 
 

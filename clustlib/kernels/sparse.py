@@ -40,13 +40,13 @@ def keep_entries(rows: Sparse, keep: Array) -> Sparse:
     return sparse.csr_array((rows.data[kept], rows.indices[kept], pointers), shape=rows.shape)
 
 
-def renumbered(rows: Sparse, places: Array, width: int) -> Sparse:
-    """The rows with column j moved to `places[j]`, or dropped where that is negative."""
-    moved = sparse.csr_array((rows.data, places.take(rows.indices), rows.indptr), (rows.shape[0], width))
+def renumbered(rows: Sparse, indices: Array, width: int) -> Sparse:
+    """The rows with column j moved to `indices[j]`, or dropped where that is negative."""
+    moved = sparse.csr_array((rows.data, indices.take(rows.indices), rows.indptr), (rows.shape[0], width))
     return keep_entries(moved, moved.indices >= 0)
 
 
-def kept_places(kept: Array) -> Array:
+def kept_indices(kept: Array) -> Array:
     """For `renumbered`, from a mask of the columns to keep."""
     return np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
 
@@ -102,11 +102,11 @@ def entries_under(rows: Sparse, centres: Sparse, labels: Array) -> Array:
     # A few dense centres at a time: several times quicker than searching the sparse ones.
     width, found = centres.shape[1], np.zeros(rows.nnz, centres.dtype)
     step = max(1, _DENSE_CELLS // max(1, width))
-    places = with_values(rows, np.arange(rows.nnz))
+    indices = with_values(rows, np.arange(rows.nnz))
     spread = np.zeros(min(step, centres.shape[0]) * width, centres.dtype)
     for first in np.unique(labels // step) * step:
         some, members = centres[first : first + step], np.flatnonzero(labels // step == first // step)
-        filled, own = row_numbers(some) * width + some.indices, places[members]
+        filled, own = row_numbers(some) * width + some.indices, indices[members]
         spread[filled] = some.data
         found[own.data] = spread.take(per_entry(own, (labels[members] - first) * width) + own.indices)
         spread[filled] = 0

@@ -16,8 +16,8 @@ def close_sets(similarities: Array, stride: float = 0.0, deepest: float = 1.0) -
     step = max(1, round(stride * count)) if stride else 1
     first = min(step if stride else 0, count - 1 - step)
     last = max(first + 1, min(count - step, round(deepest * count)))
-    places = first + (ranked[:, first:last] - ranked[:, first + step : last + step]).argmax(axis=1)
-    return similarities >= np.take_along_axis(ranked, places[:, None] + step // 2, axis=1)
+    indices = first + (ranked[:, first:last] - ranked[:, first + step : last + step]).argmax(axis=1)
+    return similarities >= np.take_along_axis(ranked, indices[:, None] + step // 2, axis=1)
 
 
 def equivalence_classes(sets: Array) -> Array:

@@ -32,7 +32,7 @@ _ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
-class Rules:
+class TrackerParams:
     """As the settings of the same names describe them."""
 
     neighbours: int
@@ -67,38 +67,40 @@ def flattened(centres: Sparse, power: float) -> Sparse:
     return with_values(centres, centres.data ** np.float32(power))
 
 
-def group(rows: Sparse, rules: Rules, power: float) -> Labelled:
+def group(rows: Sparse, params: TrackerParams, power: float) -> Labelled:
     """Small, pure groups numbered from 0: affinity propagation on the nearest-neighbour graph."""
-    preferences = _preferences(np.sqrt(squared_lengths(rows)), rules.preference)
-    found = propagate(nearest(unit_rows(rows), rules.neighbours), preferences, rules.schedule)
+    preferences = _preferences(np.sqrt(squared_lengths(rows)), params.preference)
+    found = propagate(nearest(unit_rows(rows), params.neighbours), preferences, params.schedule)
     nothing_carried = sparse.csr_array(rows.shape, dtype=rows.dtype)
-    labels = refine(rows, found.of, nothing_carried, rules, power, rounds=(rules.rounds + 1) // 2)
+    labels = refine(rows, found.of, nothing_carried, params, power, rounds=(params.rounds + 1) // 2)
     return Labelled(np.unique(labels, return_inverse=True)[1], found.iterations, found.converged)
 
 
-def link(groups: Sparse, longest: Array, carried: Sparse, rules: Rules, power: float) -> Labelled:
+def link(groups: Sparse, longest: Array, carried: Sparse, params: TrackerParams, power: float) -> Labelled:
     """For each group's sum, a carried centre's number, or `len(carried)` plus the group that it joins.
 
     `longest` is the length of each group's longest row.
     """
     old = carried.shape[0]
     points = unit_rows(flattened(sparse.vstack([carried, groups], format="csr"), power))
-    links = best_matches(points[old:], points, rules.neighbours + 1, rules.link_similarity)
+    links = best_matches(points[old:], points, params.neighbours + 1, params.link_similarity)
     links = keep_entries(links, links.indices != row_numbers(links) + old)
     # Only the carried centres within reach take part. Having no links of their own, they stay exemplars.
     reached = np.union1d(links.indices, np.arange(old, points.shape[0]))
     waiting = len(reached) - groups.shape[0]
-    values = links.data * np.where(links.indices < old, 1 + rules.attraction, 1)
+    values = links.data * np.where(links.indices < old, 1 + params.attraction, 1)
     parts = (values, np.searchsorted(reached, links.indices), np.pad(links.indptr, (waiting, 0)))
     preferences = np.pad(_preferences(longest, 0), (waiting, 0))
-    found = propagate(sparse.csr_array(parts, (len(reached), len(reached))), preferences, rules.schedule)
+    found = propagate(sparse.csr_array(parts, (len(reached), len(reached))), preferences, params.schedule)
     return Labelled(reached[found.of[waiting:]], found.iterations, found.converged)
 
 
-def refine(rows: Sparse, labels: Array, carried: Sparse, rules: Rules, power: float, rounds: int) -> Array:
+def refine(
+    rows: Sparse, labels: Array, carried: Sparse, params: TrackerParams, power: float, rounds: int
+) -> Array:
     """Move rows to their best topics. `carried` has a row for every label, empty for a new topic."""
     labels, directions = labels.copy(), unit_rows(rows)
-    random = np.random.default_rng(rules.schedule.seed)
+    random = np.random.default_rng(params.schedule.seed)
     everything = group_sums(rows, np.zeros_like(labels), 1)
     usual, _ = _without_self(
         rows, directions, np.zeros_like(labels), everything, squared_lengths(everything), 1
@@ -107,11 +109,11 @@ def refine(rows: Sparse, labels: Array, carried: Sparse, rules: Rules, power: fl
         centres = carried + group_sums(rows, labels, carried.shape[0])
         flat = flattened(centres, power)
         squares = squared_lengths(flat)
-        matches = best_matches(directions, unit_rows(flat), _CANDIDATES, rules.min_similarity)
+        matches = best_matches(directions, unit_rows(flat), _CANDIDATES, params.min_similarity)
         others = keep_entries(matches, matches.indices != per_entry(matches, labels))
-        best, score, _ = _choose(others, squares, usual, rules, power)
+        best, score, _ = _choose(others, squares, usual, params, power)
         own, own_squares = _without_self(rows, directions, labels, centres, squares, power)
-        better = score > _scores(own, own_squares, usual, rules, power) * (own > rules.min_similarity)
+        better = score > _scores(own, own_squares, usual, params, power) * (own > params.min_similarity)
         if not better.any():
             break
         moving = better & (random.random(len(labels)) < _MOVING_SHARE)
@@ -119,12 +121,12 @@ def refine(rows: Sparse, labels: Array, carried: Sparse, rules: Rules, power: fl
     return labels
 
 
-def match(rows: Sparse, centres: Sparse, rules: Rules, power: float) -> tuple[Array, Array]:
+def match(rows: Sparse, centres: Sparse, params: TrackerParams, power: float) -> tuple[Array, Array]:
     """Each unit row's best topic by the score of `refine` (-1 if it shares no term), and their cosine."""
     flat = flattened(centres, power)
     usual = rows @ unit_rows(centres.sum(axis=0)[None])[0]
     matches = best_matches(rows, unit_rows(flat), _CANDIDATES)
-    best, _, cosines = _choose(matches, squared_lengths(flat), usual, rules, power)
+    best, _, cosines = _choose(matches, squared_lengths(flat), usual, params, power)
     return best, np.minimum(cosines, 1)
 
 
@@ -149,19 +151,21 @@ def _preferences(lengths: Array, for_a_document: float) -> Array:
     return _SAME_TOPIC + (for_a_document - _SAME_TOPIC) / np.maximum(lengths, 1)
 
 
-def _scores(cosines: Array, squares: Array, usual: Array, rules: Rules, power: float) -> Array:
+def _scores(cosines: Array, squares: Array, usual: Array, params: TrackerParams, power: float) -> Array:
     """Cosines, raised by a power of the topic's length: the pieces of a story then drain into one.
 
     Size only counts where the topic fits the row better than all documents together do (`usual`).
     Otherwise one broad topic would take every long document.
     """
-    pulls = squares ** np.float32(rules.size_power / power / 2)
-    return cosines * np.where(cosines > np.maximum(usual, rules.min_similarity), pulls, 1)
+    pulls = squares ** np.float32(params.size_power / power / 2)
+    return cosines * np.where(cosines > np.maximum(usual, params.min_similarity), pulls, 1)
 
 
-def _choose(cosines: Sparse, squares: Array, usual: Array, rules: Rules, power: float) -> tuple[Array, ...]:
+def _choose(
+    cosines: Sparse, squares: Array, usual: Array, params: TrackerParams, power: float
+) -> tuple[Array, ...]:
     """For each row the topic of highest score (-1 if it has none), that score, and the cosine."""
-    scores = _scores(cosines.data, squares.take(cosines.indices), per_entry(cosines, usual), rules, power)
+    scores = _scores(cosines.data, squares.take(cosines.indices), per_entry(cosines, usual), params, power)
     top = reduce_rows(cosines, scores, np.maximum)
     winners = keep_entries(cosines, scores == per_entry(cosines, top))
     best = reduce_rows(winners, winners.indices + 1, np.minimum) - 1

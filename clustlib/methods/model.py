@@ -7,30 +7,26 @@ from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import pyarrow as pa
+import pyspark
 
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.files import Location
 from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
-from clustlib.io.models import FACTS, Saved, damaged, read_saved, write_saved
-from clustlib.methods.tally import Tally
+from clustlib.io.models import METADATA, Saved, damaged, json_bytes, read_saved, write_saved
+from clustlib.io.publishing import published
+from clustlib.io.source import Inputs
+from clustlib.methods.stats import AssignmentStats
 
+FIT_SUMMARY = "fit_summary.json"
 # By job: the model's class, and the pyspark.ml class that wraps it. Named, not imported, to load only one.
 _KINDS = {
     "anomalies": ("clustlib.methods.anomalies.model:AnomalyModel", "anomalies.AnomalyDetectorModel"),
-    "fcm": ("clustlib.methods.fcm:FuzzyModel", "fcm.FuzzyTopicsModel"),
+    "fcm": ("clustlib.methods.topics.fcm:FuzzyModel", "fcm.FuzzyTopicsModel"),
     "stream": ("clustlib.methods.stream.model:StreamModel", "stream.StreamTopicsModel"),
-    "swarm": ("clustlib.methods.swarm:SwarmModel", "swarm.SwarmTopicsModel"),
+    "swarm": ("clustlib.methods.topics.swarm:SwarmModel", "swarm.SwarmTopicsModel"),
     "vectorize": ("clustlib.methods.vectorize:VectorModel", "vectorize.TextVectorizerModel"),
 }
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """The user's columns that a model reads."""
-
-    text: tuple[str, ...] = ()  # joined into `TEXT`; empty if the model reads no text
-    others: dict[str, str] = field(default_factory=dict)  # by working name, the user's name
 
 
 class Model(ABC):
@@ -60,26 +56,38 @@ class Model(ABC):
 
 @dataclass(frozen=True)
 class Fit:
-    """A fit's results. The assignments read cached blocks, so use them before the fit's context exits."""
+    """A fit's results. Its assignments are quick to read while the fit's caches last."""
 
     model: Model
     assignments: Blocks[pa.Table]
-    tally: Tally
+    stats: AssignmentStats
     clusters: list[dict[str, Any]]  # for clusters.json: the model's, with the sizes of these rows
     summary: dict[str, Any] = field(default_factory=dict)  # the method's own entries of summary.json
     sample: Rows | None = None  # for the report's map: points, with `id`, `cluster` and `EXCERPT`
+    tables: dict[str, pa.Table] = field(default_factory=dict)  # further folders of the run, by name
 
 
-def save_model(model: Model, folder: Location, params: dict[str, Any] | None = None, uid: str = "") -> None:
+def ml_class(model: Model) -> str:
+    return f"clustlib.ml.{_KINDS[model.kind][1]}"
+
+
+def save_model(
+    model: Model,
+    folder: Location,
+    summary: dict[str, Any],
+    params: dict[str, Any] | None = None,
+    uid: str = "",
+) -> None:
     """Also writes Spark's `metadata/`, so that pyspark.ml opens any run's model."""
     inputs = {"text": model.inputs.text, "others": model.inputs.others}
     write_saved(
         folder, Saved({"kind": model.kind, "inputs": inputs, "clusters": model.clusters}) | model.saved()
     )
+    (folder / FIT_SUMMARY).write_bytes(json_bytes(summary))
     metadata = {
-        "class": f"clustlib.ml.{_KINDS[model.kind][1]}",
+        "class": ml_class(model),
         "timestamp": 0,
-        "sparkVersion": folder.spark.version,
+        "sparkVersion": pyspark.__version__,
         "uid": uid or f"clustlib_{model.kind}",
         "paramMap": params or {},
         "defaultParamMap": {},
@@ -89,20 +97,20 @@ def save_model(model: Model, folder: Location, params: dict[str, Any] | None = N
 
 def model_folder(folder: Location) -> Location:
     """Users give a run's model folder, or the run itself."""
-    return folder / "model" if (folder / "model" / FACTS).exists() else folder
+    return folder / "model" if published(folder / "model" / METADATA).exists() else folder
 
 
 def load_model(folder: Location) -> Model:
     folder = model_folder(folder)
     saved = read_saved(folder)
-    if saved.facts.get("kind") not in _KINDS:
+    if saved.metadata.get("kind") not in _KINDS:
         raise InputError(
-            f"{folder} holds a model of unknown kind {saved.facts.get('kind')!r}. Upgrade clustlib."
+            f"{folder} holds a model of unknown kind {saved.metadata.get('kind')!r}. Upgrade clustlib."
         )
-    module, name = _KINDS[saved.facts["kind"]][0].split(":")
+    module, name = _KINDS[saved.metadata["kind"]][0].split(":")
     kind: type[Model] = getattr(import_module(module), name)
     try:
-        inputs = Inputs(tuple(saved.facts["inputs"]["text"]), saved.facts["inputs"]["others"])
-        return kind.restore(saved, inputs, saved.facts["clusters"])
+        inputs = Inputs(tuple(saved.metadata["inputs"]["text"]), saved.metadata["inputs"]["others"])
+        return kind.restore(saved, inputs, saved.metadata["clusters"])
     except KeyError as error:
         raise damaged(folder, f"its entry {error}") from error

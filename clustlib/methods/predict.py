@@ -1,38 +1,48 @@
 """New rows through a saved model of any kind."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from clustlib.engine.frames import Feed
-from clustlib.engine.progress import stage
+from clustlib.engine.progress import stage, warn
 from clustlib.errors import InputError
+from clustlib.io.names import find_column
+from clustlib.io.source import Inputs, Source
 from clustlib.methods.model import Fit, Model
-from clustlib.methods.tally import Tally, take_tally
+from clustlib.methods.stats import AssignmentStats, assignment_stats
 from clustlib.text.duplicates import tables_with_duplicates
 
 
-@contextmanager
-def predict_rows(feed: Feed, model: Model, driver_rows: int) -> Iterator[Fit]:
-    with ExitStack() as caches:
-        with stage("predict"):
-            assignments = caches.enter_context(feed.blocks(driver_rows).map(model.predict).cached())
-            if model.inputs.text:
-                assignments = caches.enter_context(tables_with_duplicates(assignments).cached())
-            tally = take_tally(assignments)
-        if tally.skipped["empty"] + tally.skipped["malformed"] == tally.rows:
-            raise InputError("No row is usable: all are empty or malformed. Check the input's columns.")
-        recounted = [cluster | tally.size_entries(cluster["cluster"]) for cluster in model.clusters]
-        recounted.sort(key=lambda cluster: -cluster["size"])
-        yield Fit(model, assignments, tally, recounted, _summary(model, tally))
+def predict_rows(source: Source, model: Model) -> Fit:
+    tables = source.tables(_inputs(model.inputs, source))
+    with stage("predict"):
+        assignments = tables.map(model.predict).cache()
+        if model.inputs.text:
+            assignments = tables_with_duplicates(assignments).cache()
+        stats = assignment_stats(assignments)
+    if stats.skipped["empty"] + stats.skipped["malformed"] == stats.rows:
+        raise InputError("No row is usable: all are empty or malformed. Check the input's columns.")
+    recounted = [cluster | stats.size_entries(cluster["cluster"]) for cluster in model.clusters]
+    recounted.sort(key=lambda cluster: -cluster["size"])
+    return Fit(model, assignments, stats, recounted, _summary(model, stats))
 
 
-def _summary(model: Model, tally: Tally) -> dict[str, Any]:
+def _inputs(fitted: Inputs, source: Source) -> Inputs:
+    """The columns that the model was fitted on; text may come under other names."""
+    found = tuple(filter(None, (find_column(name, source.columns) for name in fitted.text)))
+    if fitted.text and (source.settings.text_column or not found):
+        found = source.text_columns()
+    elif len(found) < len(fitted.text):
+        warn(
+            f"The model was fitted on {' + '.join(fitted.text)}, and the input has only {' + '.join(found)}."
+        )
+    return Inputs(found, {key: source.column(name) for key, name in fitted.others.items()})
+
+
+def _summary(model: Model, stats: AssignmentStats) -> dict[str, Any]:
     summary: dict[str, Any] = {"model": model.kind}
     if "is_novel" in model.schema.names:
-        judged = sum(tally.sizes.values()) + tally.skipped["no_known_terms"]
-        novel = tally.flagged["is_novel"]
-        summary |= {"novel": novel, "novel_share": round(novel / max(1, judged), 4)}
+        fitted = sum(stats.sizes.values()) + stats.skipped["no_known_terms"]
+        novel = stats.flagged["is_novel"]
+        summary |= {"novel": novel, "novel_share": round(novel / max(1, fitted), 4)}
     if "is_anomaly" in model.schema.names:
-        summary["anomalies"] = tally.flagged["is_anomaly"]
+        summary["anomalies"] = stats.flagged["is_anomaly"]
     return summary

@@ -1,7 +1,5 @@
 """`vectorize`: the text pipeline alone, with vectors in the layout of Spark MLlib's."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -9,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from clustlib.engine import columns
-from clustlib.engine.frames import Feed
+from clustlib.engine.blocks import Blocks
 from clustlib.engine.progress import stage
 from clustlib.engine.rows import Rows
 from clustlib.io.models import Saved
-from clustlib.methods.model import Fit, Inputs, Model
-from clustlib.methods.tally import take_tally
+from clustlib.io.source import Inputs
+from clustlib.methods.model import Fit, Model
+from clustlib.methods.stats import assignment_stats
 from clustlib.settings.text import TextSettings
-from clustlib.text.corpus import open_corpus
+from clustlib.text.corpus import count_corpus
 from clustlib.text.duplicates import tables_with_duplicates
 from clustlib.text.vectoriser import Vectoriser
 
@@ -46,17 +45,25 @@ class VectorModel(Model):
         return cls(inputs, Vectoriser.restore(saved))
 
 
-@contextmanager
-def fit_vectors(feed: Feed, inputs: Inputs, settings: TextSettings) -> Iterator[Fit]:
-    with open_corpus(feed, settings) as corpus:
-        with stage("vectors"):
-            tally = take_tally(corpus.vectors.map(lambda rows: rows.table))
-        # Left lazy, since an estimator needs neither the vectors nor the reposts.
-        assignments = tables_with_duplicates(corpus.vectors.map(_with_features))
-        added = [(FEATURES, columns.ML_VECTOR), (columns.DUPLICATE_GROUP, pa.int64())]
-        tally = replace(tally, schema=pa.unify_schemas([tally.schema, pa.schema(added)]))
-        summary = {"vocabulary": len(corpus.vectoriser.vocabulary)}
-        yield Fit(VectorModel(inputs, corpus.vectoriser), assignments, tally, [], summary)
+def fit_vectors(tables: Blocks[pa.Table], inputs: Inputs, settings: TextSettings) -> Fit:
+    corpus = count_corpus(tables, settings)
+    with stage("vectors"):
+        stats = assignment_stats(corpus.vectors.map(lambda rows: rows.table))
+    # Left lazy, since an estimator needs neither the vectors nor the reposts.
+    assignments = tables_with_duplicates(corpus.vectors.map(_with_features))
+    added = [(FEATURES, columns.ML_VECTOR), (columns.DUPLICATE_GROUP, pa.int64())]
+    stats = replace(stats, schema=pa.unify_schemas([stats.schema, pa.schema(added)]))
+    vocabulary = corpus.vectoriser.vocabulary
+    listed = {"index": pa.array(range(len(vocabulary)), pa.int32()), "term": vocabulary.terms}
+    table = pa.table(listed | ({} if vocabulary.idf is None else {"idf": vocabulary.idf}))
+    return Fit(
+        VectorModel(inputs, corpus.vectoriser),
+        assignments,
+        stats,
+        [],
+        {"vocabulary": len(vocabulary)},
+        tables={"vocabulary": table},
+    )
 
 
 def _with_features(rows: Rows) -> pa.Table:

@@ -1,60 +1,62 @@
-"""Any method's fit as a pyspark.ml Estimator. It uses the caller's session and leaves it as it was."""
+"""Any method as a pyspark.ml Estimator. It leaves the caller's session, if there is one, as it was."""
 
 from abc import abstractmethod
-from contextlib import AbstractContextManager
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pyspark import ml
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
-from clustlib.engine import columns
-from clustlib.engine.frames import Feed
-from clustlib.engine.progress import Journal, keeping
-from clustlib.errors import InputError, input_error_in
-from clustlib.io.columns import find_column, listed, quoted, resolve_column, usual_text_columns
-from clustlib.methods.inputs import as_expected, input_columns
-from clustlib.methods.model import Fit, Inputs
+from clustlib.io.source import Source
+from clustlib.methods.model import Fit
+from clustlib.ml.job import Job, Output
 from clustlib.ml.model import FittedModel
-from clustlib.ml.params import DeclaredParams
-from clustlib.settings.frames import FrameSettings
+from clustlib.ml.params import DeclaredParams, library_call
+from clustlib.ml.run import Run
+from clustlib.runs.results import summarise
 
 
 class Estimator(DeclaredParams, ml.Estimator, DefaultParamsReadable, DefaultParamsWritable):
-    """A subclass sets `groups` (FrameSettings and its own) and `model_class`, and starts its fit."""
+    """A subclass sets `job`, `groups` (FrameSettings and its own) and `model_class`, and gives its method."""
 
+    job: ClassVar[str]
     model_class: ClassVar[type[FittedModel]]
 
     @abstractmethod
-    def _open_fit(self, dataset: DataFrame) -> AbstractContextManager[Fit]: ...
+    def _method(self, source: Source) -> Fit: ...
 
-    def _fit(self, dataset: DataFrame) -> FittedModel:
-        try:
-            with keeping(Journal()) as journal, self._open_fit(dataset) as fit:
-                counts = {"rows": fit.tally.rows, "skipped": dict(fit.tally.skipped)}
-                summary = counts | fit.summary | {"warnings": journal.warnings, "seconds": journal.seconds}
-        except Exception as error:
-            if (fault := input_error_in(error)) and fault is not error:
-                raise fault from None
-            raise
+    def run(
+        self,
+        data: Any,
+        output: Output = None,
+        *,
+        overwrite: bool = False,
+        allowEmpty: bool = False,
+        tag: str | None = None,
+    ) -> Run:
+        """Do what the command does: fit, assign every row, and write the model and the report.
+
+        Parameters
+        ----------
+        data
+            A Spark, pandas or Arrow table, a list of strings, the result of `clustlib.read`, or a path.
+        output
+            The run's folder. Without one, the run lasts as long as the returned object.
+        overwrite
+            Replace an earlier run in that folder, once the new one is complete.
+        allowEmpty
+            If there are no rows, write a run that says so instead of raising `InputError`.
+        tag
+            A label that is kept in the summary.
+        """
+        options = {"overwrite": overwrite, "allow_empty": allowEmpty, "tag": tag}
+        return self._run(Job(data, self.values(), output, options))
+
+    def _run(self, job: Job) -> Run:
+        return job.run(self.job, self._method)
+
+    def _fit(self, dataset: Any) -> FittedModel:
+        with library_call():
+            fit = self._method(Job(dataset, self.values(), None, {}).source(stored=False))
+            summary = summarise(self.job, fit.stats, {"clusters": len(fit.clusters)} | fit.summary)
         shared = {name: self.getOrDefault(name) for name in self.model_class._declared if self.isSet(name)}
         return self.model_class(fit.model, summary, **shared)
-
-    def _text_inputs(self, dataset: DataFrame, vector_column: str | None = None) -> Inputs:
-        names = FrameSettings.pick(self.values()).text_column or usual_text_columns(dataset.columns)
-        if not names:
-            raise InputError(f"No column has a usual name for text. Set textCol. {listed(dataset.columns)}")
-        others = {columns.VECTOR: resolve_column(vector_column, dataset.columns)} if vector_column else {}
-        return Inputs(tuple(resolve_column(name, dataset.columns) for name in names), others)
-
-    def _feed(self, dataset: DataFrame, inputs: Inputs) -> Feed:
-        return Feed(self._working_frame(dataset, inputs))
-
-    def _working_frame(self, dataset: DataFrame, inputs: Inputs) -> DataFrame:
-        """`id` (null without an id column), `skip_reason` and the working columns."""
-        given = self.getOrDefault("idCol")
-        name = resolve_column(given, dataset.columns) if given else find_column("id", dataset.columns)
-        ids = (quoted(name) if name else F.lit(None)).cast("string")
-        selected = {columns.ID: ids, columns.SKIP_REASON: F.lit(None).cast("string")} | input_columns(inputs)
-        return as_expected(dataset.select(*(column.alias(name) for name, column in selected.items())))

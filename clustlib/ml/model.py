@@ -1,45 +1,80 @@
 """Any fitted method as a pyspark.ml Model."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import replace
+from importlib import import_module
+from os import PathLike
 from typing import Any, ClassVar
 
-import pyarrow as pa
+import pandas as pd
 from pyspark import ml
 from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from clustlib.engine import columns
 from clustlib.engine.files import Location
-from clustlib.engine.frames import lazy_blocks
-from clustlib.engine.schemas import spark_schema
-from clustlib.engine.spark_blocks import FrameBlocks
+from clustlib.engine.hadoop import locate
 from clustlib.errors import InputError
-from clustlib.io.columns import resolve_column
-from clustlib.io.models import FACTS
-from clustlib.methods.inputs import as_expected, input_columns
-from clustlib.methods.model import Model, load_model, model_folder, save_model
-from clustlib.ml.params import DeclaredParams
+from clustlib.io.dataset import Dataset
+from clustlib.io.models import METADATA
+from clustlib.io.names import resolve_column
+from clustlib.io.publishing import entries, published, publishing
+from clustlib.io.reader import is_spark_frame
+from clustlib.methods.model import FIT_SUMMARY, Model, load_model, ml_class, model_folder, save_model
+from clustlib.methods.predict import predict_rows
+from clustlib.ml.job import Job, Output
+from clustlib.ml.params import DeclaredParams, library_call
+from clustlib.ml.run import Run, as_html, topic_table
+from clustlib.ml.transforming import transform_frame, transform_in_memory
+from clustlib.runs.folder import read_summary
 from clustlib.settings.base import Settings
 from clustlib.settings.frames import TransformSettings
-from clustlib.text.duplicates import GROUP_SCHEMA, copy_groups, group_table
-
-_RESULT = columns.INTERNAL + "result"
+from clustlib.settings.text import DRIVER_ROWS
 
 
 class FittedModel(DeclaredParams, ml.Model, MLWritable, MLReadable):
+    """`transform` adds the model's columns to a table, and gives the same kind back; pandas for a list.
+
+    Attributes
+    ----------
+    summary : dict
+        Of the fit: its rows, what was skipped, its warnings and the method's own entries.
+    topics : pandas.DataFrame
+        A row for each topic, largest first.
+    """
+
     groups: ClassVar[tuple[type[Settings], ...]] = (TransformSettings,)
 
     def __init__(self, fitted: Model, summary: dict[str, Any] | None = None, **params: Any) -> None:
         super().__init__(**params)
         self.fitted = fitted
-        self.summary = summary or {}  # of the fit; empty in a loaded model
+        self.summary = summary or {}
+        self._folder: Location | None = None  # that it was loaded from
 
     def clusters(self) -> list[dict[str, Any]]:
         """Largest first, as in a run's clusters.json: `cluster`, `size`, `keywords`, `examples`."""
         return list(json.loads(json.dumps(self.fitted.clusters)))
+
+    @property
+    def topics(self) -> pd.DataFrame:
+        return topic_table(self.clusters())
+
+    def run(
+        self,
+        data: Any,
+        output: Output = None,
+        *,
+        overwrite: bool = False,
+        allowEmpty: bool = False,
+        tag: str | None = None,
+        driverRows: int = DRIVER_ROWS,
+    ) -> Run:
+        """Do what `clustlib predict` does. The parameters are those of an estimator's `run`."""
+        if output is not None and self._folder and locate(output).contains(self._folder):
+            raise InputError("--output would replace the run that holds --model. Choose another folder.")
+        values = {"text_column": self.getOrDefault("textCol"), "driver_rows": driverRows}
+        values["model"] = self._folder and self._folder.path
+        job = Job(data, values, output, {"overwrite": overwrite, "allow_empty": allowEmpty, "tag": tag})
+        return job.run("predict", lambda source: predict_rows(source, self.fitted))
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -48,67 +83,54 @@ class FittedModel(DeclaredParams, ml.Model, MLWritable, MLReadable):
     def read(cls) -> MLReader:
         return _Reader(cls)
 
+    def __repr__(self) -> str:
+        rows = f" of {self.summary['rows']:,} rows" if "rows" in self.summary else ""
+        return f"{type(self).__name__}: {len(self.fitted.clusters):,} clusters{rows}"
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self), self.summary.get("warnings", []), self.topics)
+
     def _added_names(self, settings: TransformSettings) -> dict[str, str]:
         """By the model's name for a column, its name in the result."""
         grouped = [columns.DUPLICATE_GROUP] if settings.find_duplicates and self.fitted.inputs.text else []
         return {name: settings.output_prefix + name for name in [*self.fitted.schema.names, *grouped]}
 
-    def _transform(self, dataset: DataFrame) -> DataFrame:
-        settings = TransformSettings.pick(
-            self.values() | ({"find_duplicates": False} if dataset.isStreaming else {})
-        )
+    def _transform(self, dataset: Any) -> Any:
+        settings = TransformSettings.pick(self.values())
+        if on_spark := is_spark_frame(dataset):
+            settings = replace(settings, find_duplicates=settings.find_duplicates and not dataset.isStreaming)
+        elif isinstance(dataset, Dataset):
+            dataset = dataset.to_pandas()
         names = self._added_names(settings)
-        if taken := {name.lower() for name in dataset.columns} & {name.lower() for name in names.values()}:
-            raise InputError(
-                f"The DataFrame already has {', '.join(sorted(taken))}. Rename it, or set outputPrefix."
-            )
-        inputs = self.fitted.inputs
-        inputs = replace(
-            inputs,
-            text=tuple(
-                resolve_column(name, dataset.columns)
-                for name in inputs.text and (settings.text_column or inputs.text)
-            ),
-            others={
-                working: resolve_column(name, dataset.columns) for working, name in inputs.others.items()
-            },
-        )
-        working = input_columns(inputs)
-        frame = as_expected(dataset.withColumns(working))
-        result = _predicted(frame, self.fitted, list(working), columns.DUPLICATE_GROUP in names)
-        added = result.select("*", *(F.col(f"{_RESULT}.{own}").alias(name) for own, name in names.items()))
-        return added.drop(*(name for name in added.columns if name.startswith(columns.INTERNAL)))
+
+        def inputs_in(available: list[str]) -> Any:
+            if taken := {name.lower() for name in available} & {name.lower() for name in names.values()}:
+                raise InputError(
+                    f"The table already has {', '.join(sorted(taken))}. Rename it, or set outputPrefix."
+                )
+            own = self.fitted.inputs
+            text = own.text and (available if available == ["text"] else settings.text_column or own.text)
+            others = {working: resolve_column(name, available) for working, name in own.others.items()}
+            return replace(own, text=tuple(resolve_column(name, available) for name in text), others=others)
+
+        if on_spark:
+            return transform_frame(dataset, self.fitted, inputs_in(dataset.columns), names)
+        with library_call():
+            return transform_in_memory(dataset, self.fitted, inputs_in, names)
 
 
-def _predicted(frame: DataFrame, fitted: Model, working: list[str], with_groups: bool) -> DataFrame:
-    """The frame plus a struct of the model's columns. Only the working columns cross into Python."""
-    schema = fitted.schema.append(pa.field(columns.HASH, pa.int64())) if with_groups else fitted.schema
-    no_reason = F.lit(None).cast("string").alias(columns.SKIP_REASON)
-
-    def predict(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
-        for rows in batches:
-            table = fitted.predict(pa.Table.from_struct_array(rows))
-            yield table.select(schema.names).cast(schema, safe=False).to_struct_array().combine_chunks()
-
-    udf = F.arrow_udf(predict, spark_schema(schema))  # type: ignore[call-overload]  # the stubs lack structs
-    if '"udt"' in frame.schema.json() + spark_schema(schema).json():
-        # Spark 4.3 fails on MLlib's vectors where a UDF reads straight from a columnar scan.
-        # This condition always holds, and puts a step between them.
-        frame = frame.where(F.hash(working[0]) >= -(2**31))
-    predicted = frame.withColumn(_RESULT, udf(F.struct(*working, no_reason)))
-    if not with_groups:
-        return predicted
-    groups = copy_groups(lazy_blocks(frame.select(*working, no_reason)).map(fitted.predict)).map(group_table)
-    assert isinstance(groups, FrameBlocks)
-    # Broadcast, to keep the rows' order; aggregated, so that Spark drops the join if the column is unused.
-    group = columns.INTERNAL + "group"
-    found = (
-        groups.to_frame(GROUP_SCHEMA).groupBy(columns.HASH).agg(F.min(columns.DUPLICATE_GROUP).alias(group))
-    )
-    joined = predicted.join(
-        F.broadcast(found), F.col(f"{_RESULT}.{columns.HASH}") == F.col(columns.HASH), "left"
-    )
-    return joined.withColumn(_RESULT, F.col(_RESULT).withField(columns.DUPLICATE_GROUP, F.col(group)))
+def open_model(path: str | PathLike[str] | Location) -> FittedModel:
+    """A saved model of any kind, from its folder or its run's."""
+    folder = model_folder(path if isinstance(path, Location) else locate(path))
+    fitted, metadata = load_model(folder), json.loads(published(folder / "metadata/part-00000").read_bytes())
+    if (file := published(folder / FIT_SUMMARY)).exists():
+        summary = json.loads(file.read_bytes())
+    else:  # formats 1 and 2 kept it only in the run
+        summary = read_summary(folder.parent)
+    module, _, name = ml_class(fitted).rpartition(".")
+    model = getattr(import_module(module), name)(fitted, summary, **metadata["paramMap"])
+    model._folder = folder
+    return model._resetUid(metadata["uid"])
 
 
 class _Writer(MLWriter):
@@ -117,16 +139,16 @@ class _Writer(MLWriter):
         self._model = model
 
     def save(self, path: str) -> None:
-        folder = Location(self.sparkSession, path)
-        is_free = not folder.exists() or (folder.is_folder() and not folder.names())
-        if not (is_free or (self.shouldOverwrite and (folder / FACTS).exists())):
-            raise InputError(f"{folder} exists. write().overwrite() replaces a model, and nothing else.")
-        params = {
-            param.name: self._model.getOrDefault(param)
-            for param in self._model.params
-            if self._model.isSet(param)
-        }
-        save_model(self._model.fitted, folder, params, self._model.uid)
+        folder, model = locate(path), self._model
+        params = {param.name: model.getOrDefault(param) for param in model.params if model.isSet(param)}
+        refusal = InputError(f"{folder} exists. write().overwrite() replaces a model, and nothing else.")
+        if folder.exists() and not folder.is_folder():
+            raise refusal
+        with publishing(folder) as publication:
+            if entries(folder) and not (self.shouldOverwrite and (folder / METADATA).exists()):
+                raise refusal
+            save_model(model.fitted, publication.staged, model.summary, params, model.uid)
+            publication.commit([])
 
 
 class _Reader(MLReader):
@@ -135,11 +157,6 @@ class _Reader(MLReader):
         self._kind = kind
 
     def load(self, path: str) -> FittedModel:
-        folder = model_folder(Location(self.sparkSession, path))
-        fitted = load_model(folder)
-        metadata = json.loads((folder / "metadata" / "part-00000").read_bytes())
-        if not metadata["class"].endswith(f".{self._kind.__name__}"):
-            raise InputError(
-                f"{folder} holds a {metadata['class'].rpartition('.')[2]}, not a {self._kind.__name__}."
-            )
-        return self._kind(fitted, **metadata["paramMap"])._resetUid(metadata["uid"])
+        if not isinstance(model := open_model(path), self._kind):
+            raise InputError(f"{locate(path)} holds a {type(model).__name__}, not a {self._kind.__name__}.")
+        return model

@@ -1,46 +1,53 @@
-"""pyspark.ml Params from declared settings: `min_clusters` is `minClusters`, `time_column` is `timeCol`."""
+"""pyspark.ml Params from declared settings, and what every call of the library shares."""
 
-import re
+import inspect
+import textwrap
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike, fspath
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from pyspark.ml.param import Param, Params
 
-from clustlib.errors import InputError
+from clustlib.engine.blocks import caching
+from clustlib.engine.progress import current_journal, keeping
+from clustlib.errors import InputError, parameter_name, with_parameters
+from clustlib.io.reader import plain_errors
 from clustlib.settings.base import Setting, Settings, did_you_mean, settings_of
 
 
-def param_name(setting: str) -> str:
-    return re.sub(r"_(\w)", lambda found: found[1].upper(), re.sub(r"_column(s?)$", r"_col\1", setting))
-
-
 class DeclaredParams(Params):
-    """Has a Param, a getter and a setter for each setting of its `groups`."""
+    """Has a Param, a getter and a setter for each setting of its `groups`, and documents them."""
 
     groups: ClassVar[tuple[type[Settings], ...]] = ()
     _declared: ClassVar[dict[str, Setting]]
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls._declared = {param_name(own.name): own for group in cls.groups for own in settings_of(group)}
+        cls._declared = {parameter_name(own.name): own for group in cls.groups for own in settings_of(group)}
         for name, own in cls._declared.items():
             title = name[0].upper() + name[1:]
             setattr(cls, name, Param(Params._dummy(), name, own.help))
             setattr(cls, f"get{title}", lambda self, name=name: self.getOrDefault(name))
             setattr(cls, f"set{title}", lambda self, value, name=name: self.setParams(**{name: value}))
+        if cls.__doc__ and "Examples\n" in cls.__doc__:
+            listed = "".join(f"{name}\n{_wrapped(own.help)}\n" for name, own in cls._declared.items())
+            section = f"Parameters\n----------\n{listed}\nExamples\n"
+            cls.__doc__ = inspect.cleandoc(cls.__doc__).replace("Examples\n", section)
 
     def __init__(self, **params: Any) -> None:
         super().__init__()
-        self._setDefault(**{name: own.default for name, own in self._declared.items()})
-        self.setParams(**params)
+        defaults = {name: own.default for name, own in self._declared.items()}
+        self._setDefault(**defaults)
+        self.setParams(**{name: own for name, own in params.items() if own is not defaults.get(name, self)})
 
     def setParams(self, **params: Any) -> Self:
-        params = {
-            name: value.item() if isinstance(value, np.generic) else value for name, value in params.items()
-        }
+        params = {name: _plain(value) for name, value in params.items()}
         for name, value in params.items():
             if name not in self._declared:
-                hint = did_you_mean(param_name(name), self._declared)
+                hint = did_you_mean(parameter_name(name), self._declared)
                 raise InputError(f"{type(self).__name__} has no parameter {name!r}.{hint}")
             self._declared[name].checked(value)
         return self._set(**params)
@@ -48,3 +55,26 @@ class DeclaredParams(Params):
     def values(self) -> dict[str, Any]:
         """Every parameter under its setting's name, for `Settings.pick`."""
         return {own.name: self.getOrDefault(name) for name, own in self._declared.items()}
+
+
+def arguments(scope: Mapping[str, Any]) -> dict[str, Any]:
+    """The keyword arguments of an `__init__`, from its `locals()`. Its `**other` are refused with a hint."""
+    named = {name: value for name, value in scope.items() if name not in ("self", "__class__", "other")}
+    return named | dict(scope["other"])
+
+
+@contextmanager
+def library_call() -> Iterator[None]:
+    """Has its own timings and warnings, leaves nothing cached, and raises plain errors."""
+    with keeping(replace(current_journal(), seconds={}, warnings=[])), plain_errors(), caching():
+        yield
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, PathLike):
+        return fspath(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.indent(textwrap.fill(with_parameters(text), 100), "    ")

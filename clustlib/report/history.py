@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from clustlib.engine import columns
 from clustlib.kernels.arrays import Array
+from clustlib.methods.stream.timeline import window_numbers
 from clustlib.report.wording import window_name
 from clustlib.text.keywords import topic_name
 
@@ -36,7 +37,7 @@ def topic_history(
     if not len(rows):
         return None
     sizes, unique_sizes = (topics[name].to_numpy()[rows] for name in ("size", "unique_size"))
-    starts, window_of = np.unique(_seconds_or_rows(topics["window_start"])[rows], return_inverse=True)
+    starts, window_of = np.unique(window_numbers(topics["window_start"])[rows], return_inverse=True)
     ids, topic_of = np.unique(topics[columns.CLUSTER].to_numpy()[rows], return_inverse=True)
     totals, unique_totals = np.bincount(topic_of, sizes), np.bincount(topic_of, unique_sizes)
     charted = _charted(ids, totals, clusters)
@@ -83,8 +84,3 @@ def _charted(ids: Array, totals: Array, clusters: list[dict[str, Any]]) -> Array
     leading = np.searchsorted(ids, [cluster["cluster"] for cluster in news(clusters)[:_LEADING_NEWS]])
     largest = np.argsort(-totals, kind="stable")
     return np.concatenate([leading, largest[~np.isin(largest, leading)]])[:_CHARTED_TOPICS]
-
-
-def _seconds_or_rows(starts: pa.ChunkedArray) -> Array:
-    timed = pa.types.is_timestamp(starts.type)
-    return (starts.cast(pa.timestamp("s", "UTC")) if timed else starts).cast(pa.int64()).to_numpy()

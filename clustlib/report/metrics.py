@@ -10,9 +10,9 @@ def cluster_metrics(labels: Array, clusters: Array, counts: Array) -> dict[str, 
     from scipy.optimize import linear_sum_assignment
     from scipy.special import comb, entr
 
-    rows, places = (np.unique(values, return_inverse=True)[1] for values in (labels, clusters))
-    table = np.zeros((rows.max() + 1, places.max() + 1))
-    np.add.at(table, (rows, places), counts)
+    rows, indices = (np.unique(values, return_inverse=True)[1] for values in (labels, clusters))
+    table = np.zeros((rows.max() + 1, indices.max() + 1))
+    np.add.at(table, (rows, indices), counts)
     total, margins = table.sum(), (table.sum(axis=1), table.sum(axis=0))
 
     entropies = sum(entr(margin / total).sum() for margin in margins)

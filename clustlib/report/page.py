@@ -10,9 +10,9 @@ from jinja2 import Environment, StrictUndefined, Template
 
 from clustlib.engine.rows import Rows
 from clustlib.io.packaged import package_file
-from clustlib.report import listing, wording
-from clustlib.report.atlas import atlas
+from clustlib.report import entries, wording
 from clustlib.report.history import History
+from clustlib.report.topic_map import topic_map
 from clustlib.text.cleaning import simplified
 
 MOST_BYTES = 4_900_000
@@ -29,11 +29,11 @@ def report_page(
 ) -> str:
     # Every string is clipped, so only text that is very long everywhere needs a second try.
     for cut in (1, 2, 4, 8, 16):
-        sections = listing.sections(summary, clusters, history, _TOPICS // cut)
+        sections = entries.sections(summary, clusters, history, _TOPICS // cut)
         # The charts take their names from the list, so they show no topic that it lacks.
         ids = {entry.id for section in sections for entry in section.entries}
         listed = [cluster for cluster in clusters if cluster["cluster"] in ids]
-        charts = atlas(sample, listed, _POINTS // cut) | _curves(summary)
+        charts = topic_map(sample, listed, _POINTS // cut) | _curves(summary)
         if history:
             charts["timeline"] = history.chart
         page = _template().render(
@@ -42,7 +42,7 @@ def report_page(
             wording=wording,
             noun=wording.cluster_noun(summary),
             sections=sections,
-            strangest=listing.strangest_rows(summary),
+            strangest=entries.strangest_rows(summary),
             charts=charts,
             spellings=_spellings(),
             style=_asset("page.css"),

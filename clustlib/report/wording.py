@@ -4,12 +4,13 @@ import re
 from typing import Any
 
 from clustlib.text.analysis import EXCERPT_CHARACTERS
+from clustlib.text.masking import masked, masked_id
 
 _SKIP_REASONS = {
     "empty": "Nothing was left to read: blank, or only punctuation, emoji and stop words.",
     "no_known_terms": "None of its words is in the vocabulary: they are too rare, too common or new.",
     "malformed": "The line could not be parsed, and --on-malformed skip let the run go on.",
-    "bad_time": "The time was missing or could not be read.",
+    "bad_time": "The time was missing, could not be read, or lay years from all the others.",
     "bad_vector": "The embedding was missing, of another length, all zeros or not finite.",
     "no_topic": "The text shares no word with any topic of its window.",
 }
@@ -31,11 +32,12 @@ def clipped(text: object, length: int) -> str:
 def excerpt(text: str) -> str:
     """An opening that was cut gets an ellipsis. Its spaces were tidied later, so it may be shorter."""
     was_cut = len(text) > 0.9 * EXCERPT_CHARACTERS and not text.endswith(tuple(".!?。！？"))
-    return clipped(text + "…" * was_cut, EXCERPT_CHARACTERS + 1)
+    return clipped(masked(text) + "…" * was_cut, EXCERPT_CHARACTERS + 1)
 
 
 def row_id(id_: str) -> str:
     """A long id is most often a path or an address, which differs from the next at its end."""
+    id_ = masked_id(id_)
     return id_ if len(id_) <= _ID_LENGTH else "…" + id_[1 - _ID_LENGTH :]
 
 

@@ -1,1 +1,1 @@
-"""Each job from end to end: read, fit, report, publish."""
+"""The run folder: what a job writes there, and the workbook and scores that are made from it."""

@@ -1,70 +1,76 @@
-"""`clustlib export`: a run of any job as a workbook."""
+"""A run of any job as a workbook."""
 
 import json
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pyspark.sql import Column, DataFrame, Row, SparkSession, Window
-from pyspark.sql import functions as F
-from pyspark.sql.types import ArrayType, AtomicType, StringType, StructField, TimestampType
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from clustlib.engine.columns import CLUSTER, ID
+from clustlib.engine import columns
+from clustlib.engine.blocks import Blocks
 from clustlib.engine.files import Location
+from clustlib.engine.hadoop import locate
 from clustlib.engine.progress import current_journal, stage, warn
+from clustlib.engine.strings import as_texts, valid_texts
 from clustlib.errors import InputError
-from clustlib.io.columns import quoted
-from clustlib.io.typed import read_own_parquet
+from clustlib.io.reader import as_dataset, parquet_files, read_parquet
 from clustlib.methods.stream.model import WINDOW_START
+from clustlib.methods.stream.timeline import ROW_KEY, rows_where, window_column, window_numbers
 from clustlib.report.workbook import CELL_UNITS, Workbook
-from clustlib.runs.export_text import with_input_columns
-from clustlib.runs.folder import SUCCESS, SUMMARY, is_run
+from clustlib.runs.export_rows import best, in_order, with_content
+from clustlib.runs.folder import ASSIGNMENTS, CLUSTERS
+from clustlib.settings.common import InputSettings
 from clustlib.settings.export import ExportSettings
 from clustlib.settings.stream import StreamSettings
 from clustlib.settings.times import parse_time, zone_named
+from clustlib.text.masking import masked, masked_texts
 
-MAX_ROWS = 5_000_000
-_PART_ROWS = 10_000  # the driver holds one such part of the documents at a time
-_RANK = "_clustlib_rank"
-# Which column puts a job's best rows first, and its sign.
-_MERIT = {"membership": -1, "similarity": -1, "distance": 1, "score": -1}
+MAX_ROWS = 5_000_000  # five sheets; Excel takes minutes to open more
+_MOST_COLUMNS = 200
 _VECTORS = ("memberships", "features")
 
 
-def run(spark: SparkSession, settings: ExportSettings) -> str:
-    folder, target = Location(spark, settings.run), Location(spark, settings.output)
-    if not (is_run(folder) and (folder / SUCCESS).exists()):
-        raise InputError(f"--run {folder} is not a finished clustlib run. Give a job's --output folder.")
-    summary = json.loads((folder / SUMMARY).read_bytes())
+def export(folder: Location, summary: dict[str, Any], settings: ExportSettings, data: Any) -> str:
+    """`data` holds the run's rows, if they are not where the summary says. Says what it wrote."""
+    target = locate(settings.output)
     _check_target(target, settings.input or summary["settings"].get("input"), settings.overwrite)
-    with ExitStack() as stack, tempfile.TemporaryDirectory() as scratch:
-        with stage("select"):
-            rows = read_own_parquet(folder / "assignments")
-            chosen = _condition(rows, summary, settings)
-            rows = _best(rows.where(chosen), settings.top)
-            count = _counted(rows)
-            own = rows.columns
-            rows = with_input_columns(rows, folder, summary, settings.input, stack)
-        with stage("write"):
-            path = Path(scratch, "book.xlsx")
-            book = Workbook(path)
-            topics = _add_topics(book, folder, summary, chosen, settings)
-            _add_documents(book, _in_order(rows, own, count), own, summary)
-            if book.cut_cells:
-                warn(f"{book.cut_cells:,} cells were cut at Excel's limit of {CELL_UNITS:,} characters.")
-            book.add("About", ("item", "value"), _about(summary, settings, count, own), ["item"])
-            book.close()
-            _publish(path, target)
+    with stage("select"):
+        rows, schema = read_parquet(parquet_files(folder / ASSIGNMENTS))
+        own = [name for name in schema.names if name not in _VECTORS]
+        rows = rows.map(lambda table: table.select(own))
+        chosen = _condition(rows, schema, summary, settings)
+        rows = rows_where(rows, chosen)
+        rows = (best(rows, settings.top) if settings.top else rows).cache()
+        if (count := rows.reduce(len, empty=0)) > MAX_ROWS:
+            raise InputError(
+                f"That is {count:,} rows, and a workbook takes at most {MAX_ROWS:,}."
+                " Choose fewer with --top, --cluster or --window."
+            )
+        rows, added = _with_input(rows, own, summary, settings, data)
+    with stage("write"), tempfile.TemporaryDirectory() as scratch:
+        book = Workbook(path := Path(scratch, "book.xlsx"))
+        topics = _add_topics(book, folder, summary, chosen, settings)
+        names = [name for name in own if name not in (columns.FINGERPRINT, ROW_KEY)] + added
+        tables = (_masked(table, added * settings.mask).select(names) for table in in_order(rows))
+        title = "Rows" if "is_anomaly" in own else "Documents"
+        book.add(title, names, _cells(tables, summary), [] if "columns" in summary else added)
+        if book.cut_cells:
+            warn(f"{book.cut_cells:,} cells were cut at Excel's limit of {CELL_UNITS:,} characters.")
+        book.add("About", ("item", "value"), _about(summary, settings, count, schema.names), ["item"])
+        book.close()
+        _publish(path, target)
     return f"Exported {count:,} of {summary['rows']:,} rows, and {topics}."
 
 
 def _check_target(target: Location, source: str | None, overwrite: bool) -> None:
     if not target.exists():
         return
-    if target.is_folder() or (source and target.contains(Location(target.spark, source))):
+    if target.is_folder() or (source and target.contains(locate(source))):
         raise InputError(
             f"--output {target} is a folder or the run's input, so it stays. Choose another name."
         )
@@ -72,36 +78,35 @@ def _check_target(target: Location, source: str | None, overwrite: bool) -> None
         raise InputError(f"{target} exists. Add --overwrite, or choose another --output.")
 
 
-def _condition(rows: DataFrame, summary: dict[str, Any], settings: ExportSettings) -> Column:
+def _condition(
+    rows: Blocks[pa.Table], schema: pa.Schema, summary: dict[str, Any], settings: ExportSettings
+) -> pc.Expression:
     """What `--cluster` and `--window` select, of the assignments or of a stream's topics."""
-    condition = F.lit(True)
+    condition = pc.scalar(True)
     if settings.window is not None:
         if summary["job"] != "stream":
             raise InputError(f"--window is for a stream; this is a run of {summary['job']}.")
-        condition &= F.col(WINDOW_START) == _window_start(rows, summary, settings.window)
-    if settings.cluster:
-        known = []
-        if CLUSTER in rows.columns:
-            known = sorted(
-                row[0] for row in rows.where(condition).select(CLUSTER).dropna().distinct().collect()
-            )
-        wanted = list(map(int, settings.cluster))
-        if unknown := set(wanted) - set(known):
-            have = ", ".join(map(str, known[:50])) + "…" * (len(known) > 50)
+        condition &= pc.field(WINDOW_START) == _window_start(rows, summary, settings.window)
+    if wanted := list(map(int, settings.cluster)):
+        known: set[int] = set()
+        if columns.CLUSTER in schema.names:
+            ids = rows_where(rows, condition).map(lambda table: table[columns.CLUSTER].drop_null().unique())
+            known = ids.reduce(lambda some: set(some.to_pylist()), set.union, set())
+        if unknown := set(wanted) - known:
+            have = ", ".join(map(str, sorted(known)[:50])) + "…" * (len(known) > 50)
             raise InputError(f"No row is in cluster {min(unknown)}. The clusters are: {have or 'none'}.")
-        condition &= F.col(CLUSTER).isin(wanted)
+        condition &= pc.field(columns.CLUSTER).isin(wanted)
     return condition
 
 
-def _window_start(rows: DataFrame, summary: dict[str, Any], window: str) -> Column:
+def _window_start(rows: Blocks[pa.Table], summary: dict[str, Any], window: str) -> pa.Scalar:
     stream = StreamSettings.pick(summary["settings"])
-    starts = sorted(
-        row[0] for row in rows.select(F.col(WINDOW_START).cast("long")).dropna().distinct().collect()
-    )
+    windows = rows.map(lambda table: window_numbers(table[WINDOW_START].drop_null().unique()))
+    starts = np.unique(np.concatenate(windows.collect())).tolist()
     if stream.window_size:
-        holding = [
-            start for start in starts if window.isdecimal() and 0 <= int(window) - start < stream.window_size
-        ]
+        holding = (
+            each for each in starts if window.isdecimal() and 0 <= int(window) - each < stream.window_size
+        )
         found = max(holding, default=None)
     else:
         instant = parse_time(window, zone_named(stream.timezone))
@@ -109,95 +114,89 @@ def _window_start(rows: DataFrame, summary: dict[str, Any], window: str) -> Colu
     if found not in starts:
         span = f" They run from {stream.show(starts[0])} to {stream.show(starts[-1])}." if starts else ""
         raise InputError(f"--window {window} is in none of the stream's windows that have rows.{span}")
-    return F.lit(found).cast(rows.schema[WINDOW_START].dataType)
+    return window_column(np.array([found]), stream)[0]
 
 
-def _groups(names: list[str]) -> list[str]:
-    """The columns that keep a topic's documents together. Anomalies are ranked across clusters."""
-    return [] if "is_anomaly" in names else [name for name in (WINDOW_START, CLUSTER) if name in names]
+def _with_input(
+    rows: Blocks[pa.Table], own: list[str], summary: dict[str, Any], settings: ExportSettings, data: Any
+) -> tuple[Blocks[pa.Table], list[str]]:
+    """A run stores no text, so it comes from the input again. Also gives the names of the added columns."""
+    if columns.FINGERPRINT not in own:
+        warn("The workbook has no text: this run does not record its rows' content. Run the job again.")
+        return rows, []
+    content, recorded = summary["content_columns"], summary["settings"]
+    names = [name for name in content if name not in (recorded["keep_columns"] or ())]
+    if len(names) > _MOST_COLUMNS:
+        warn(f"Only the first {_MOST_COLUMNS} of the input's {len(names):,} columns are in the workbook.")
+    taken = {*map(str.lower, own), *_VECTORS}
+    shown = {f"input_{name}" if name.lower() in taken else name: name for name in names[:_MOST_COLUMNS]}
+    try:
+        if settings.input:
+            data = InputSettings.pick(recorded | {"input": settings.input, "table": None, "where": None})
+        if shown:
+            dataset = as_dataset(InputSettings.pick(recorded) if data is None else data)
+            rows = with_content(rows, dataset, content, shown)
+    except InputError as error:
+        if data is not None:
+            raise
+        warn(f"The workbook has no column of the input. {error.args[0]} If it is elsewhere, give --input.")
+        return rows, []
+    return rows, list(shown)
 
 
-def _merit(names: list[str]) -> list[Column]:
-    ranked = [F.col(name) * sign for name, sign in _MERIT.items() if name in names]
-    return [*(column.asc_nulls_last() for column in ranked), F.col(ID).asc()]
+def _masked(table: pa.Table, names: list[str]) -> pa.Table:
+    """A column of whole numbers may hold phone numbers too, and then becomes text."""
+    for name in names:
+        if table[name].type in (pa.string(), pa.int64()) or pa.types.is_nested(table[name].type):
+            texts = as_texts(table[name])
+            if not (hidden := masked_texts(texts)).equals(texts):
+                table = columns.with_columns(table, {name: hidden})
+    return table
 
 
-def _best(rows: DataFrame, top: int | None) -> DataFrame:
-    if top is None:
-        return rows
-    rank = F.row_number().over(Window.partitionBy(*_groups(rows.columns)).orderBy(*_merit(rows.columns)))
-    usable = rows.where(F.col("skip_reason").isNull())
-    return usable.withColumn(_RANK, rank).where(F.col(_RANK) <= min(top, MAX_ROWS + 1)).drop(_RANK)
-
-
-def _counted(rows: DataFrame) -> int:
-    if (count := rows.count()) > MAX_ROWS:
-        raise InputError(
-            f"That is {count:,} rows, and a workbook takes at most {MAX_ROWS:,}."
-            " Choose fewer with --top, --cluster or --window."
-        )
-    return count
-
-
-def _in_order(rows: DataFrame, own: list[str], count: int) -> DataFrame:
-    order = [*(F.col(name).asc_nulls_last() for name in _groups(own)), *_merit(own)]
-    return rows.repartitionByRange(count // _PART_ROWS + 1, *order).sortWithinPartitions(*order)
-
-
-def _add_documents(book: Workbook, rows: DataFrame, own: list[str], summary: dict[str, Any]) -> None:
-    """`own` are the run's columns; the others come from the input."""
-    rows = rows.drop(*set(_VECTORS) & set(own))
-    prose = [name for name in rows.columns if name not in own and "columns" not in summary]
-    title = "Rows" if "is_anomaly" in own else "Documents"
-    book.add(title, rows.columns, _cells(rows, summary), prose)
-
-
-def _cells(rows: DataFrame, summary: dict[str, Any]) -> Iterator[Row]:
+def _cells(tables: Iterable[pa.Table], summary: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+    """Excel has no zones, so times are given in the run's."""
     zone = summary["settings"].get("timezone", "UTC")
-    return rows.select(*(_cell(field, zone).alias(field.name) for field in rows.schema)).toLocalIterator()
 
+    def values(column: pa.ChunkedArray) -> list[Any]:
+        if pa.types.is_timestamp(column.type) and column.type.tz:
+            column = pc.local_timestamp(column.cast(pa.timestamp("us", zone)))
+        return list((valid_texts(column) if column.type == pa.string() else column).to_pylist())
 
-def _cell(field: StructField, zone: str) -> Column:
-    """The column as values that a cell can hold. Excel has no zones, so times are given in the run's."""
-    column, kind = quoted(field.name), field.dataType
-    if isinstance(kind, TimestampType):
-        return F.from_utc_timestamp(column, zone).cast("timestamp_ntz")
-    if isinstance(kind, StringType):
-        return F.make_valid_utf8(column)
-    if isinstance(kind, AtomicType) or (isinstance(kind, ArrayType) and kind.elementType == StringType()):
-        return column
-    return column.cast("string")
+    return (row for table in tables for row in zip(*map(values, table.columns), strict=True))
 
 
 def _add_topics(
-    book: Workbook, folder: Location, summary: dict[str, Any], chosen: Column, settings: ExportSettings
+    book: Workbook, folder: Location, summary: dict[str, Any], chosen: pc.Expression, settings: ExportSettings
 ) -> str:
     """Write the first sheet, and say what it holds."""
     if summary["job"] == "vectorize":
-        terms = read_own_parquet(folder / "vocabulary").orderBy("index")
-        return f"{book.add('Vocabulary', terms.columns, terms.toLocalIterator()):,} terms"
+        terms, schema = read_parquet(parquet_files(folder / "vocabulary"), driver_rows=MAX_ROWS)
+        return f"{book.add('Vocabulary', schema.names, _cells(terms, summary)):,} terms"
     if summary["job"] == "stream":
-        frame = (
-            read_own_parquet(folder / "topics").where(chosen).orderBy(WINDOW_START, F.desc("size"), CLUSTER)
+        tables, schema = read_parquet(parquet_files(folder / "topics"), driver_rows=MAX_ROWS)
+        table = pa.concat_tables([schema.empty_table(), *rows_where(tables, chosen)])
+        table = table.sort_by(
+            [(WINDOW_START, "ascending"), ("size", "descending"), (columns.CLUSTER, "ascending")]
         )
-        frame = frame.withColumn("examples", F.col("examples.excerpt"))
-        names = frame.columns
-        topics: Iterator[dict[str, Any]] = (row.asDict() for row in _cells(frame, summary))
+        names, parts = schema.names, map(pa.table, table.to_batches(1000))
+        topics: Iterable[dict[str, Any]] = (
+            dict(zip(names, row, strict=True)) for row in _cells(parts, summary)
+        )
     else:
-        clusters = json.loads((folder / "clusters.json").read_bytes())
-        names = list(clusters[0]) if clusters else [CLUSTER, "size"]
-        wanted = set(map(int, settings.cluster))
-        topics = (
-            cluster
-            | {"examples": [example.get("excerpt") or example[ID] for example in cluster.get("examples", [])]}
-            for cluster in clusters
-            if not wanted or cluster[CLUSTER] in wanted
-        )
-    names = [name for name in names if name != "examples"]
-    examples = [f"example {number}" for number in (1, 2, 3)]
-    rows = ([*map(topic.get, names), *topic["examples"][: len(examples)]] for topic in topics)
+        clusters, wanted = json.loads((folder / CLUSTERS).read_bytes()), set(map(int, settings.cluster))
+        names = list(clusters[0]) if clusters else [columns.CLUSTER, "size"]
+        topics = [cluster for cluster in clusters if not wanted or cluster[columns.CLUSTER] in wanted]
+    plain, examples = [name for name in names if name != "examples"], [f"example {n}" for n in (1, 2, 3)]
+    rows = (
+        [
+            *map(topic.get, plain),
+            *(masked(each["excerpt"] or each[columns.ID]) for each in topic["examples"][:3]),
+        ]
+        for topic in topics
+    )
     title = "Clusters" if "anomalies" in summary else "Topics"
-    return f"{book.add(title, [*names, *examples], rows, examples):,} {title.lower()}"
+    return f"{book.add(title, [*plain, *examples], rows, examples):,} {title.lower()}"
 
 
 def _about(
@@ -215,16 +214,15 @@ def _about(
     yield from (("note on this workbook", note) for note in current_journal().warnings)
     yield from (("note on the run", note) for note in summary["warnings"])
     yield from (
-        (f"setting: {name}", value) for name, value in summary["settings"].items() if value not in (None, [])
+        (f"setting: {name}", own) for name, own in summary["settings"].items() if own not in (None, [])
     )
 
 
 def _publish(path: Path, target: Location) -> None:
     """An earlier workbook stays until the new one is whole beside it."""
-    staged = target.parent / f".{uuid.uuid4().hex}.xlsx"
+    staged = target.parent / f".{target.name}.{uuid.uuid4().hex[:8]}.xlsx"
     try:
         staged.copy_from(path)
-        target.delete()
-        staged.rename(target)
+        staged.replace(target)
     finally:
         staged.delete()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from clustlib.errors import InputError
 from clustlib.settings.base import setting
-from clustlib.settings.common import InputSettings, OutputSettings
+from clustlib.settings.common import InputSettings, RunSettings
 from clustlib.settings.text import SpaceSettings
 
 
@@ -63,4 +63,4 @@ class AnomalySettings(SpaceSettings):
             raise InputError("anomalies takes no --space terms: it uses both spaces.")
 
 
-GROUPS = (InputSettings, OutputSettings, AnomalySettings)
+GROUPS = (InputSettings, RunSettings, AnomalySettings)

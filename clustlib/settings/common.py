@@ -9,7 +9,17 @@ FORMATS = ("csv", "tsv", "xlsx", "jsonl", "json", "parquet", "orc", "text", "fil
 
 
 @dataclass(frozen=True, kw_only=True)
-class InputSettings(Settings):
+class ColumnSettings(Settings):
+    text_column: tuple[str, ...] = setting(
+        (),
+        "the column of text; give several for title plus body. By default a usual name such as text or 正文",
+    )
+    id_column: str | None = setting(None, "the column of ids; by default id, else the file and row number")
+    keep_columns: tuple[str, ...] = setting((), "columns to copy to the assignments", commas=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputSettings(ColumnSettings):
     input: str | None = setting(None, "a file, folder, glob or Hadoop URI")
     table: str | None = setting(None, "a catalog table, instead of --input")
     format: str | None = setting(
@@ -19,11 +29,6 @@ class InputSettings(Settings):
     )
     encoding: str | None = setting(None, "the input's encoding, such as gb18030; detected if not given")
     sheet: str | None = setting(None, "the sheet of a workbook; by default the main one and those like it")
-    text_column: tuple[str, ...] = setting(
-        (), "the column of text; repeat it for title plus body. By default a usual name such as text or 正文"
-    )
-    id_column: str | None = setting(None, "the column of ids; by default id, else the file and row number")
-    keep_columns: tuple[str, ...] = setting((), "columns to copy to the assignments", commas=True)
     where: str | None = setting(None, "a SQL condition that selects rows and prunes partitions")
     on_malformed: str = setting(
         "fail", "stop at a broken row, or keep it as skipped", choices=("fail", "skip")
@@ -39,6 +44,14 @@ class InputSettings(Settings):
 class OutputSettings(Settings):
     output: str = setting(None, "where to write the result", required=True)
     overwrite: bool = setting(False, "replace an earlier result, once the new one is complete")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(OutputSettings):
+    allow_empty: bool = setting(
+        False, "if the input has no rows, write a run that says so instead of failing"
+    )
+    tag: str | None = setting(None, "a label for summary.json, by which a scheduler knows its own run")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,10 @@ class ExportSettings(OutputSettings):
         None, "only each topic's N most typical documents, or the N strangest rows", at_least=1
     )
 
+    mask: bool = setting(
+        True, "mask phone, ID-card and bank-card numbers and e-mail addresses in the rows' text"
+    )
+
     def __post_init__(self) -> None:
         # TOML gives numbers, the command line text.
         for name in ("cluster", "window"):

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from clustlib.errors import InputError
 from clustlib.settings.base import setting
-from clustlib.settings.common import InputSettings, OutputSettings
+from clustlib.settings.common import InputSettings, RunSettings
 from clustlib.settings.text import TopicSettings
 
 MOST_CLUSTERS = 1000
@@ -47,4 +47,4 @@ class FcmSettings(TopicSettings):
             )
 
 
-GROUPS = (InputSettings, OutputSettings, FcmSettings)
+GROUPS = (InputSettings, RunSettings, FcmSettings)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from clustlib.settings.base import Settings, setting
+from clustlib.settings.common import ColumnSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,10 +14,8 @@ class TransformSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FrameSettings(TransformSettings):
-    id_column: str | None = setting(
-        None, "the column that names the examples; by default id, if there is one"
-    )
+class FrameSettings(TransformSettings, ColumnSettings):
+    """What every estimator takes."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from clustlib.settings.base import setting
-from clustlib.settings.common import InputSettings, OutputSettings
+from clustlib.settings.common import InputSettings, RunSettings
 from clustlib.settings.text import FitSettings
 
 
@@ -10,4 +10,4 @@ class PredictSettings(FitSettings):
     model: str = setting(None, "a run's model folder, such as RUN/model", required=True)
 
 
-GROUPS = (InputSettings, OutputSettings, PredictSettings)
+GROUPS = (InputSettings, RunSettings, PredictSettings)

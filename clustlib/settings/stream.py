@@ -5,7 +5,7 @@ from typing import Any
 
 from clustlib.errors import InputError
 from clustlib.settings.base import flag, setting
-from clustlib.settings.common import InputSettings, OutputSettings
+from clustlib.settings.common import InputSettings, RunSettings
 from clustlib.settings.text import AnalysisSettings
 from clustlib.settings.times import Calendar, parse_time, window_seconds, zone_named
 
@@ -14,6 +14,7 @@ _PER_CALL = (
     "start",
     "end",
     "replay_from",
+    "discard_windows",
     "date_order",
     "driver_rows",
     "user_dict",
@@ -35,8 +36,15 @@ class StreamSettings(AnalysisSettings):
         None, "instead of times: windows of this many rows, in the input's order", at_least=1
     )
     start: str | None = setting(None, "leave out rows before this time")
-    end: str | None = setting(None, "leave out rows at or after this time")
-    replay_from: str | None = setting(None, "discard the windows from this one on, and compute them again")
+    end: str | None = setting(
+        None, "leave out rows at or after this time; with --start, the call replaces that range"
+    )
+    replay_from: str | None = setting(
+        None, "compute the windows from this one on again, from this call's rows"
+    )
+    discard_windows: bool = setting(
+        False, "let a replay discard the later windows that this call has no rows for"
+    )
 
     # Shared characters tie together stories that are merely on one subject.
     characters: str = setting(
@@ -98,6 +106,12 @@ class StreamSettings(AnalysisSettings):
         """The half-open interval of the rows to take."""
         return self.instant("start" if self.start else "replay_from"), self.instant("end")
 
+    @property
+    def replaced(self) -> tuple[int, int] | None:
+        """The range of which the call says that it holds all the rows."""
+        start, end = self.bounds
+        return None if start is None or end is None else (start, end)
+
     def instant(self, name: str) -> int | None:
         """The value of `start`, `end` or `replay_from`."""
         if (text := getattr(self, name)) is None:
@@ -116,4 +130,4 @@ class StreamSettings(AnalysisSettings):
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
 
-GROUPS = (InputSettings, OutputSettings, StreamSettings)
+GROUPS = (InputSettings, RunSettings, StreamSettings)

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from clustlib.settings.base import setting
-from clustlib.settings.common import InputSettings, OutputSettings
+from clustlib.settings.common import InputSettings, RunSettings
 from clustlib.settings.text import NEIGHBOURS_HELP, TopicSettings
 
 
@@ -26,4 +26,4 @@ class SwarmSettings(TopicSettings):
     )
 
 
-GROUPS = (InputSettings, OutputSettings, SwarmSettings)
+GROUPS = (InputSettings, RunSettings, SwarmSettings)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from clustlib.errors import InputError
 from clustlib.settings.base import Settings, setting
 
+DRIVER_ROWS = 20_000  # so many articles take about as long on one core as Spark takes to start
 NEIGHBOURS_HELP = "how many neighbours shape the space; fewer keep smaller topics apart"
 
 
@@ -13,10 +14,10 @@ NEIGHBOURS_HELP = "how many neighbours shape the space; fewer keep smaller topic
 class FitSettings(Settings):
     seed: int = setting(0, "the seed of every sample and random choice", at_least=0, below=2**32)
     driver_rows: int = setting(
-        3000,
-        "an input of up to this many rows is handled on the driver; 0 always uses the executors",
+        DRIVER_ROWS,
+        "an input of up to this many rows is handled in this process, without Spark; 0 always uses Spark",
         at_least=0,
-        at_most=20_000,
+        at_most=200_000,
     )
 
 

@@ -17,7 +17,7 @@ _A_MONDAY = datetime(1970, 1, 5)
 _EXCEL_DAY_ZERO = datetime(1899, 12, 30)
 YEARS = range(1800, 2200)
 
-_ZONE = r"\s*(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|UTC|GMT)?"
+_ZONE = r"\s*(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|UTC?|GMT)?"
 _CLOCK = (
     r"(?:[T\s,]*(?P<half>上午|下午)?\s*(?P<hour>\d\d?)"
     r"(?:[时点]|[:时点](?P<minute>\d\d?)(?:分|[:分](?P<second>\d\d?)(?:[.,]\d+)?秒?)?)\s*(?P<suffix>[AP]M)?)?"
@@ -32,6 +32,13 @@ _COMPACT = re.compile(
     r"(?:[T ]?(?P<hour>\d\d)(?::?(?P<minute>\d\d)(?::?(?P<second>\d\d))?)?)?" + _ZONE
 )
 _YEAR_LAST = re.compile(r"(?P<one>\d\d?)[-/.](?P<other>\d\d?)[-/.](?P<year>\d{4})(?!\d)" + _CLOCK + _ZONE)
+_NAMED_CLOCK = re.compile(
+    r"\b(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?\s*(?P<suffix>[AP]M)?"
+    + _ZONE
+    + r"(?P<name>[A-Z]{1,3}T\b)?"
+)
+_NAMED_ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_NAMED_ZONES |= {"CET": 1, "CEST": 2, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9}
 _NUMBER = re.compile(r"\d+(?:\.\d*)?(?:E\+?\d\d?)?")
 
 
@@ -64,7 +71,9 @@ def possible_orders(text: str) -> set[str] | None:
 def parse_time(text: str, zone: tzinfo, date_order: str | None = None) -> int | None:
     """The instant, or None if the text names none. A time without an offset is in `zone`."""
     try:
-        moment = _moment(_normal(text), date_order)
+        moment = _moment(_normal(text), zone, date_order)
+    except InputError:
+        raise
     except (ValueError, OverflowError):
         return None
     if moment is None or moment.year not in YEARS:
@@ -76,7 +85,7 @@ def _normal(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip().upper()
 
 
-def _moment(text: str, date_order: str | None) -> datetime | None:
+def _moment(text: str, zone: tzinfo, date_order: str | None) -> datetime | None:
     if found := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
         return _assembled(found.groupdict(), found["month"], found["day"])
     if found := _YEAR_LAST.fullmatch(text):
@@ -84,8 +93,28 @@ def _moment(text: str, date_order: str | None) -> datetime | None:
         return _assembled(found.groupdict(), month, day) if date_order else None
     if _NUMBER.fullmatch(text):
         return _from_number(text)
-    # Month names: mail and RSS dates, and those of Weibo and Twitter.
-    return parsedate_to_datetime(text) if re.search(r"\b\d{4}\b", text) else None
+    return _with_month_name(text, zone) if re.search(r"\b\d{4}\b", text) else None
+
+
+def _with_month_name(text: str, zone: tzinfo) -> datetime | None:
+    """Mail and RSS dates, and those of Weibo, Twitter, Java and JavaScript."""
+    text = re.sub(r"\(.*\)|(?<=\d)(?:ST|ND|RD|TH)\b|\bAT\b", "", text)
+    clock = _NAMED_CLOCK.search(text)
+    date = parsedate_to_datetime((_NAMED_CLOCK.sub(" ", text) if clock else text).replace(",", " ") + " 0:00")
+    parts = clock.groupdict() if clock else dict.fromkeys(_NAMED_CLOCK.groupindex, "")
+    moment = _assembled(parts | {"year": str(date.year)}, str(date.month), str(date.day))
+    if not (name := parts["name"]):
+        return moment
+    # Such a name means the user's own zone if it can: CST is China's as well as Chicago's.
+    if name in (moment.replace(tzinfo=zone, fold=fold).tzname() for fold in (0, 1)):
+        return moment.replace(tzinfo=zone, fold=int(moment.replace(tzinfo=zone).tzname() != name))
+    is_american = str(zone).startswith(("America/", "US/", "Canada/"))
+    hours = (_NAMED_ZONES | ({"CST": -6} if is_american else {})).get(name)
+    if hours is None:
+        raise InputError(
+            f"The time {text!r} is in {name}, which is not plain. Give the --timezone that it means."
+        )
+    return moment.replace(tzinfo=timezone(timedelta(hours=hours)))
 
 
 def _assembled(parts: dict[str, str], month: str, day: str) -> datetime:
@@ -108,7 +137,7 @@ def _from_number(text: str) -> datetime | None:
     number = float(text)
     # A date such as 20240305 that has passed through a float.
     if number.is_integer() and not text.isdigit() and _COMPACT.fullmatch(whole := str(int(number))):
-        return _moment(whole, None)
+        return _moment(whole, UTC, None)
     if 20_000 <= number < 80_000:  # Excel's days, from 1954 to 2119
         return _EXCEL_DAY_ZERO + timedelta(seconds=round(number * DAY))
     for per_second in (1, 1e3, 1e6, 1e9):

@@ -1,4 +1,4 @@
-from clustlib.settings.common import InputSettings, OutputSettings
+from clustlib.settings.common import InputSettings, RunSettings
 from clustlib.settings.text import TextSettings
 
-GROUPS = (InputSettings, OutputSettings, TextSettings)
+GROUPS = (InputSettings, RunSettings, TextSettings)

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from clustlib.engine import columns
-from clustlib.engine.strings import distinct_strings
+from clustlib.engine.strings import distinct_strings, valid_texts
 from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.hashing import hash_runs
 from clustlib.kernels.sketches import sketch_rows
-from clustlib.kernels.sparse import kept_places, reduce_rows, renumbered
+from clustlib.kernels.sparse import kept_indices, reduce_rows, renumbered
 from clustlib.text.characters import codes_in, text_of
-from clustlib.text.cleaning import Cleaner, has_markup, valid_texts
+from clustlib.text.cleaning import Cleaner, has_markup
 from clustlib.text.tokens import Tokeniser, Tokens
 
 EXCERPT_CHARACTERS = 120
@@ -66,7 +66,7 @@ class Analyser:
         dictionary, all_counts = _count(self.tokeniser.tokens(cleaned))
         terms, term_hashes = _decoded(dictionary)
         wanted = self._wanted(terms)
-        counts = renumbered(all_counts, kept_places(wanted), int(wanted.sum()))
+        counts = renumbered(all_counts, kept_indices(wanted), int(wanted.sum()))
         described = {
             # Numbers and stop words count here: two reports that differ only in figures are not copies.
             columns.HASH: reduce_rows(all_counts, term_hashes.take(all_counts.indices) * all_counts.data),

@@ -91,7 +91,7 @@ def _hard_wraps(codes: Array) -> Array:
     return np.sort(np.concatenate([in_han, hyphenated, hyphenated - 1]))
 
 
-def _without(codes: Array, offsets: Array, places: Array) -> tuple[Array, Array]:
-    if not len(places):
+def _without(codes: Array, offsets: Array, indices: Array) -> tuple[Array, Array]:
+    if not len(indices):
         return codes, offsets
-    return np.delete(codes, places), offsets - np.searchsorted(places, offsets)
+    return np.delete(codes, indices), offsets - np.searchsorted(indices, offsets)

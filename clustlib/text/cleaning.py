@@ -11,6 +11,7 @@ import opencc
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clustlib.engine.strings import valid_texts
 from clustlib.text.characters import tables
 
 # Only real elements count, so `a < b` and a ticker such as `<DF>` stay text.
@@ -28,7 +29,7 @@ _BLOCKS = "p,div,br,li,tr,td,th,dd,dt,h1,h2,h3,h4,h5,h6,title,header,section,art
 _URL_PART = r"[\w/.?=&%#~+:@!$*;,-]"
 _NOISE = (
     rf"(?i:(?:https?|ftp):{_URL_PART}+|www\.{_URL_PART}+)",
-    r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
+    r"(?:[\w.+-]+|\w\*+)@[\w-]+(?:\.[\w-]+)+",
     # A Chinese name has no visible end unless a colon follows it, or it is short and a space does.
     r"@[\p{Han}\w·-]{1,20}[:：]|@[\p{Han}\w·-]{1,8}(?:[ )）]|$)|@[\w-]+",
     r"&nbsp;?",
@@ -83,6 +84,14 @@ class Cleaner:
         repeated.sort(key=lambda passage: (-furnished[passage], passage))
         return Cleaner(self.strip_patterns, tuple(repeated[:_MOST_PASSAGES]))
 
+    def stripped(self, texts: pa.Array) -> pa.Array:
+        """The texts as they were written, less what the user's patterns match."""
+        if not self.strip_patterns:
+            return texts
+        return pa.array(
+            [text and self._stripped(text) for text in valid_texts(texts).to_pylist()], pa.string()
+        )
+
     def _plain(self, texts: pa.Array) -> pa.Array:
         """One scan finds the few texts that need Python; the others stay in Arrow."""
         picked = pc.match_substring_regex(texts, "" if self.strip_patterns else _needs_python())
@@ -117,13 +126,6 @@ def _denoised(texts: pa.Array, boilerplate: tuple[str, ...]) -> pa.Array:
     alone = [_literal(passage) for passage in longest_first if len(passage) < _SAFE_ANYWHERE]
     lines = [rf"^[\t\r\p{{Z}}]*(?:{'|'.join(alone)})[\t\r\p{{Z}}]*$"] if alone else []
     return pc.replace_substring_regex(texts, "(?m)" + "|".join([*anywhere, *lines, *_NOISE]), " ")
-
-
-def valid_texts(texts: pa.Array) -> pa.Array:
-    """Spark's strings may hold any bytes, such as half an emoji. Those become U+FFFD, which is no word."""
-    return pa.array(
-        [raw.decode(errors="replace") for raw in texts.cast(pa.binary()).to_pylist()], pa.string()
-    )
 
 
 def simplified(text: str) -> str:

@@ -1,7 +1,5 @@
 """The passes that every text fit starts with: survey, count, vocabulary, sample."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +8,6 @@ import pyarrow.compute as pc
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
-from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage
 from clustlib.engine.rows import Rows
 from clustlib.kernels.hashing import mix
@@ -53,24 +50,22 @@ class Corpus:
         vocabulary = self.vectoriser.vocabulary
 
         def pick(block: Counted) -> Rows:
-            places = np.flatnonzero(mix(block.table[columns.HASH].to_numpy(), seed) <= share * 2.0**64)
+            indices = np.flatnonzero(mix(block.table[columns.HASH].to_numpy(), seed) <= share * 2.0**64)
             table = block.table.select([name for name in _SAMPLE_COLUMNS if name in block.table.column_names])
-            picked = Counted(table.take(places), block.terms, block.counts[places])
+            picked = Counted(table.take(indices), block.terms, block.counts[indices])
             return _distinct(vocabulary.vectorise(picked).usable(), size, seed)
 
         return self.counted.reduce(pick, lambda *both: _distinct(Rows.concat(both), size, seed))
 
 
-@contextmanager
-def open_corpus(feed: Feed, settings: TextSettings) -> Iterator[Corpus]:
-    """Segment the frame's `TEXT` once, and keep the counts until the exit."""
+def count_corpus(tables: Blocks[pa.Table], settings: TextSettings) -> Corpus:
+    """Segment the `TEXT` once, and cache the counts."""
     with stage("read"):
-        tables = feed.blocks(settings.driver_rows)
-        analyser = learn_analyser(feed.frame.sparkSession, tables, settings)
-    with tables.map(analyser.count).cached() as counted:
-        with stage("segment"):
-            vocabulary, documents = fit_vocabulary(counted, settings)
-        yield Corpus(Vectoriser(analyser, vocabulary), counted, documents)
+        analyser = learn_analyser(tables, settings)
+    counted = tables.map(analyser.count).cache()
+    with stage("segment"):
+        vocabulary, documents = fit_vocabulary(counted, settings)
+    return Corpus(Vectoriser(analyser, vocabulary), counted, documents)
 
 
 def _distinct(rows: Rows, size: int, seed: int) -> Rows:

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
-from clustlib.engine.frames import BLOCK_BYTES, BLOCK_ROWS
 from clustlib.engine.rows import Rows, by_key
+from clustlib.engine.tables import BLOCK_BYTES, BLOCK_ROWS
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.sketches import band_keys, group_pairs, near_pairs
 
@@ -30,11 +30,11 @@ def copy_groups(blocks: Blocks[pa.Table]) -> Blocks[Array]:
         )
         sketches = columns.as_matrix(table[columns.SKETCH])[firsts]
         keys = band_keys(sketches).ravel()
-        for bucket, places in by_key(keys, count):
-            texts = places % len(hashes)
+        for bucket, indices in by_key(keys, count):
+            texts = indices % len(hashes)
             # A text's rows are counted in its first band alone.
-            counted = np.where(places < len(hashes), rows[texts], 0).astype(np.uint32)
-            yield bucket, (keys[places], hashes[texts], sketches[texts], counted)
+            counted = np.where(indices < len(hashes), rows[texts], 0).astype(np.uint32)
+            yield bucket, (keys[indices], hashes[texts], sketches[texts], counted)
 
     buckets = blocks.flat_map(to_buckets).shuffle(count)
     return buckets.map(lambda bucket: (0, _links(bucket[1]))).shuffle(1).map(lambda links: _groups(links[1]))
@@ -50,7 +50,7 @@ def with_duplicates(blocks: Blocks[Rows]) -> Blocks[Rows]:
         _, texts, repeats = np.unique(hashes, return_inverse=True, return_counts=True)
         anywhere = ~columns.usable(rows.table) | (repeats[texts] >= _CROWD)
         keys = np.where(anywhere, np.arange(len(rows), dtype=np.uint64), hashes)
-        return ((bucket, rows.take(places)) for bucket, places in by_key(keys, count))
+        return ((bucket, rows.take(indices)) for bucket, indices in by_key(keys, count))
 
     def split_groups(groups: Array) -> Iterator[tuple[int, Rows | Array]]:
         everywhere = np.flatnonzero(groups[:, _OWN] >= _CROWD)
@@ -60,7 +60,9 @@ def with_duplicates(blocks: Blocks[Rows]) -> Blocks[Rows]:
         )
 
     groups = copy_groups(blocks.map(lambda rows: rows.table)).flat_map(split_groups)
-    return blocks.flat_map(split_rows).shuffle(count, groups).flat_map(lambda bucket: _joined(bucket[1]))
+    return (
+        blocks.flat_map(split_rows).union(groups).shuffle(count).flat_map(lambda bucket: _joined(bucket[1]))
+    )
 
 
 def tables_with_duplicates(tables: Blocks[pa.Table]) -> Blocks[pa.Table]:
@@ -76,8 +78,8 @@ def group_table(groups: Array) -> pa.Table:
 def _links(parts: list[tuple[Array, ...]]) -> tuple[Array, Array]:
     """A bucket's links between copies, and the row counts of its texts that are repeated exactly."""
     keys, hashes, sketches, counted = (np.concatenate(column) for column in zip(*parts, strict=True))
-    texts, places = np.unique(hashes[counted > 0], return_inverse=True)
-    rows = np.bincount(places, counted[counted > 0]).astype(np.uint64)
+    texts, indices = np.unique(hashes[counted > 0], return_inverse=True)
+    rows = np.bincount(indices, counted[counted > 0]).astype(np.uint64)
     repeats = np.column_stack([texts, rows])[rows > 1]
     # One entry for a text in each band, however many blocks held it.
     _, firsts = np.unique(keys + hashes, return_index=True)

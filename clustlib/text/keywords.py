@@ -21,14 +21,14 @@ def keywords(sums: Sparse, sizes: Array, terms: pa.Array, analyser: Analyser) ->
     found = []
     for group, size in enumerate(sizes):
         entries = slice(*sums.indptr[group : group + 2])
-        places, weights = sums.indices[entries], sums.data[entries].astype(np.float64)
+        indices, weights = sums.indices[entries], sums.data[entries].astype(np.float64)
         inside = weights / max(size, 1e-9)
-        outside = np.maximum(totals[places] - weights, 0) / max(sizes.sum() - size, 1)
+        outside = np.maximum(totals[indices] - weights, 0) / max(sizes.sum() - size, 1)
         scores = inside * np.log((1 + _PRIOR) * inside / (outside + _PRIOR * inside))
-        ranked = np.lexsort((places, -scores.round(9)))
-        ranked = ranked[is_word[places[ranked]]][: 2 * KEYWORDS]
+        ranked = np.lexsort((indices, -scores.round(9)))
+        ranked = ranked[is_word[indices[ranked]]][: 2 * KEYWORDS]
         telling = ranked[scores[ranked] > 0]
-        found.append(_without_plurals(terms.take(places[telling if len(telling) else ranked]).to_pylist()))
+        found.append(_without_plurals(terms.take(indices[telling if len(telling) else ranked]).to_pylist()))
     return found
 
 

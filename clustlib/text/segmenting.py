@@ -103,8 +103,8 @@ class Segmenter:
         inner = ends[(spaced[ends - 1] != ord(" ")) & (spaced[ends] != ord(" "))] - 1
         begins = offsets + np.arange(len(offsets))
         pointers = np.searchsorted(inner, begins)
-        places = inner - np.repeat(begins[:-1], np.diff(pointers))
-        return sparse.csr_array((np.ones(len(inner), bool), places, pointers), (len(spans), len(spaced)))
+        indices = inner - np.repeat(begins[:-1], np.diff(pointers))
+        return sparse.csr_array((np.ones(len(inner), bool), indices, pointers), (len(spans), len(spaced)))
 
     # Both load with the first Chinese text, since English never needs them.
     @cached_property
@@ -172,5 +172,5 @@ def _pieces(spans: Array) -> list[str]:
     cuts = {0, len(spans), *ends[np.searchsorted(ends, np.arange(0, len(spans), 2000))].tolist()}
     for span in np.flatnonzero(ends - begins > _LONGEST_SPAN):
         cuts.update(range(begins[span], ends[span], _LONGEST_SPAN))
-    text, places = text_of(spans), sorted(cuts)
-    return [text[start:end] for start, end in pairwise(places)]
+    text, indices = text_of(spans), sorted(cuts)
+    return [text[start:end] for start, end in pairwise(indices)]

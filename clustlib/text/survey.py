@@ -6,19 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import SparkSession
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
-from clustlib.engine.files import Location
+from clustlib.engine.hadoop import locate
 from clustlib.engine.progress import log
-from clustlib.engine.strings import string_bytes
+from clustlib.engine.strings import string_bytes, valid_texts
 from clustlib.errors import InputError
 from clustlib.io.decoding import decode_text
 from clustlib.kernels.hashing import mix
 from clustlib.settings.text import AnalysisSettings
 from clustlib.text.analysis import Analyser
-from clustlib.text.cleaning import Cleaner, valid_texts
+from clustlib.text.cleaning import Cleaner
 from clustlib.text.tokens import Tokeniser
 from clustlib.text.wordlists import function_words, parse_stop_words, parse_user_dictionary
 
@@ -54,9 +53,9 @@ def _openings(texts: pa.Array, size: int) -> pa.Array:
     return pc.binary_slice(texts.cast(pa.binary()), 0, size)
 
 
-def read_tokeniser(spark: SparkSession, settings: AnalysisSettings) -> Tokeniser:
-    user_words = parse_user_dictionary(_read(spark, settings.user_dict, "--user-dict"))
-    user_stop_words = parse_stop_words(_read(spark, settings.stopwords, "--stopwords"))
+def read_tokeniser(settings: AnalysisSettings) -> Tokeniser:
+    user_words = parse_user_dictionary(_read(settings.user_dict, "--user-dict"))
+    user_stop_words = parse_stop_words(_read(settings.stopwords, "--stopwords"))
     return Tokeniser(
         stop_words=tuple(sorted({*function_words()} - {*user_words} | {*user_stop_words})),
         # A stop phrase has to be one token before it can be dropped.
@@ -67,8 +66,27 @@ def read_tokeniser(spark: SparkSession, settings: AnalysisSettings) -> Tokeniser
     )
 
 
-def learn_analyser(spark: SparkSession, tables: Blocks[pa.Table], settings: AnalysisSettings) -> Analyser:
-    tokeniser, sample = read_tokeniser(spark, settings), _survey_texts(tables)
+def with_longer_lists(analyser: Analyser, settings: AnalysisSettings) -> Analyser:
+    """A stream's analyser with the word lists as they are now. They may grow, but lose no entry."""
+    earlier, now = analyser.tokeniser, read_tokeniser(settings)
+    built_in = set(function_words())
+    lost = {
+        "--user-dict": set(earlier.user_words) - set(now.user_words),
+        "--stopwords": set(earlier.stop_words) - built_in - set(now.stop_words) - set(now.user_words),
+    }
+    for flag, words in lost.items():
+        if words:
+            raise InputError(
+                f"A stream's word lists may only grow, but {flag} no longer has {min(words)!r}. "
+                "Give the earlier list or a longer one, or start again with --overwrite."
+            )
+    added = set(parse_stop_words(_read(settings.stopwords, "--stopwords")))
+    stop_words = tuple(sorted(set(earlier.stop_words) - set(now.user_words) | added))
+    return replace(analyser, tokeniser=replace(earlier, user_words=now.user_words, stop_words=stop_words))
+
+
+def learn_analyser(tables: Blocks[pa.Table], settings: AnalysisSettings) -> Analyser:
+    tokeniser, sample = read_tokeniser(settings), _survey_texts(tables)
     cleaner = Cleaner(settings.strip_pattern).learn_boilerplate(sample, settings.boilerplate_share)
     if cleaner.boilerplate:
         log.info(
@@ -111,10 +129,10 @@ def _is_short(analyser: Analyser, sample: pa.Array) -> bool:
     return bool(np.median(counts.sum(axis=1)) < _SHORT_WORDS)
 
 
-def _read(spark: SparkSession, path: str | None, flag: str) -> str:
+def _read(path: str | None, flag: str) -> str:
     if path is None:
         return ""
-    file = Location(spark, path)
+    file = locate(path)
     if not file.exists() or file.is_folder():
         raise InputError(f"{flag} names {file}, which is not a file. Give a text file with one entry a line.")
     return decode_text(file.read_bytes())

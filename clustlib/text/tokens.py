@@ -91,10 +91,10 @@ def _chunks(texts: list[str]) -> Iterator[list[str]]:
 
 
 def _pick(codes: Array, offsets: Array, kept: Array, document_offsets: Array) -> Tokens:
-    places = np.flatnonzero(kept)
-    per_document = np.diff(np.searchsorted(places, np.searchsorted(offsets, document_offsets)))
+    indices = np.flatnonzero(kept)
+    per_document = np.diff(np.searchsorted(indices, np.searchsorted(offsets, document_offsets)))
     return Tokens(
-        strings_of(codes, offsets).take(places),
+        strings_of(codes, offsets).take(indices),
         np.repeat(np.arange(len(per_document)), per_document),
         len(per_document),
     )

@@ -32,4 +32,4 @@ class Vectoriser:
 
     @classmethod
     def restore(cls, saved: Saved) -> "Vectoriser":
-        return cls(Analyser.from_json(saved.facts["text"]), Vocabulary.from_arrays(saved.arrays))
+        return cls(Analyser.from_json(saved.metadata["text"]), Vocabulary.from_arrays(saved.arrays))

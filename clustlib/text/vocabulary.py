@@ -10,7 +10,7 @@ from scipy import sparse
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.rows import Rows, by_key
-from clustlib.engine.strings import commonest_first, hash_strings, places_in, total_counts
+from clustlib.engine.strings import commonest_first, hash_strings, indices_in, total_counts
 from clustlib.errors import InputError
 from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.sparse import renumbered, row_numbers, unit_rows, with_values
@@ -46,7 +46,7 @@ class Vocabulary:
 
 def align(counts: Sparse, terms: pa.Array, known: pa.Array) -> Sparse:
     """Counts over `terms` as counts over `known`; other terms are dropped."""
-    aligned = renumbered(counts, places_in(known, terms), len(known))
+    aligned = renumbered(counts, indices_in(known, terms), len(known))
     # In one order, a document's sums round the same way whichever block it is in.
     pairs = np.sort(
         row_numbers(aligned).astype(np.int64) << 40 | aligned.indices.astype(np.int64) << 16 | aligned.data
@@ -74,9 +74,9 @@ def fit_vocabulary(blocks: Blocks[Counted], settings: TextSettings) -> tuple[Voc
             (int(columns.usable(block.table).sum()), _document_counts(block)) for block in partition
         ]:
             documents, totals = _summed(parts)
-            places = dict(by_key(hash_strings(totals["value"]), count))
+            indices = dict(by_key(hash_strings(totals["value"]), count))
             for bucket in range(count):  # each needs the number of documents
-                yield bucket, (documents, totals.take(places.get(bucket, np.arange(0))))
+                yield bucket, (documents, totals.take(indices.get(bucket, np.arange(0))))
 
     def top(documents: int, totals: pa.Table) -> tuple[int, pa.Table]:
         fewest = settings.min_documents or min(documents, 3 if documents >= SMALL_CORPUS else 2)

@@ -17,7 +17,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from clustlib.kernels.affinity import propagate
 from clustlib.kernels.neighbours import nearest
-from clustlib.methods.stream.chain import rules_of
+from clustlib.methods.stream.chain import tracker_params
 from clustlib.settings.stream import StreamSettings
 
 RUN = SCRATCH / "stream"
@@ -65,15 +65,15 @@ def quality():
 
 def kernel():
     rows = read_corpus("stream_news")[:5000]
-    labels, rules = [row["label"] for row in rows], rules_of(StreamSettings(window_size=5000))
+    labels, params = [row["label"] for row in rows], tracker_params(StreamSettings(window_size=5000))
     vectors = TfidfVectorizer(sublinear_tf=True, dtype=np.float32).fit_transform(row["text"] for row in rows)
     peer = AffinityPropagation(
-        affinity="precomputed", preference=rules.preference, damping=rules.schedule.damping, random_state=0
+        affinity="precomputed", preference=params.preference, damping=params.schedule.damping, random_state=0
     )
     seconds = {}
     for name, cluster in {
         "clustlib": lambda: (
-            propagate(nearest(vectors, rules.neighbours), rules.preference, rules.schedule).of
+            propagate(nearest(vectors, params.neighbours), params.preference, params.schedule).of
         ),
         "scikit-learn": lambda: peer.fit_predict((vectors @ vectors.T).toarray()),
     }.items():

@@ -39,8 +39,9 @@ def test_lists_take_repeats_and_commas():
     ],
 )
 def test_a_wrong_flag_is_named(flags, said):
-    with pytest.raises(InputError, match=said):
+    with pytest.raises(InputError) as refusal:
         parse([*FCM, *flags])
+    assert said in refusal.value.args[0]
 
 
 @pytest.mark.parametrize(

@@ -11,26 +11,15 @@ from chispa import assert_df_equality
 from pyspark.ml import Pipeline, PipelineModel
 
 import clustlib
-from tests.corpora import planted, read_json, write_jsonl
+from tests.corpora import PASSWORD, planted, read_json, write_jsonl
 from tests.streams import day
 
-PASSWORD = "hunter2-7f3a"
 ESTIMATORS = {
     "SwarmTopics": {},
     "StreamTopics": {"timeCol": "time"},
     "AnomalyDetector": {"textCol": "text"},
     "TextVectorizer": {},
 }
-
-
-@pytest.fixture
-def mount(spark, tmp_path):
-    """`tmp_path`, as a viewfs URI that carries a password."""
-    table = f"user:{PASSWORD}@{tmp_path.name.replace('_', '-')}"
-    key = f"fs.viewfs.mounttable.{table}.link./data"
-    spark.conf.set(key, tmp_path.as_uri())
-    yield f"viewfs://{table}/data"
-    spark.conf.unset(key)
 
 
 def test_a_password_in_a_uri_is_in_nothing_printed_or_saved(cli, mount, tmp_path):
@@ -74,10 +63,10 @@ def test_a_truncated_or_newer_model_is_refused(cli, tmp_path):
     posts = write_jsonl(tmp_path / "posts.jsonl", planted([30, 20]))
     assert cli("fcm", "--input", posts, "--output", tmp_path / "run").status == 0
     model = tmp_path / "run/model"
-    facts, arrays = (model / "model.json").read_bytes(), (model / "arrays.npz").read_bytes()
-    newer = json.dumps(json.loads(facts) | {"format_version": 999}).encode()
+    metadata, arrays = (model / "model.json").read_bytes(), (model / "arrays.npz").read_bytes()
+    newer = json.dumps(json.loads(metadata) | {"format_version": 999}).encode()
     for name, content, words in [
-        ("model.json", facts[: len(facts) // 2], "damaged"),
+        ("model.json", metadata[: len(metadata) // 2], "damaged"),
         ("model.json", newer, "Upgrade clustlib"),
         ("arrays.npz", arrays[: len(arrays) // 2], "damaged"),
         ("arrays.npz", b"", "damaged"),

@@ -1,29 +1,38 @@
 import pytest
 
-from clustlib.io import documents, parsed
-from clustlib.io.columns import quoted
-from clustlib.io.source import open_source
+from clustlib.engine import columns
+from clustlib.engine.blocks import caching
+from clustlib.io import splits, text_reader
+from clustlib.io.reader import open_dataset, plain_errors
+from clustlib.io.source import Inputs, Source
 from clustlib.settings.common import InputSettings
 
 
 @pytest.fixture
-def read(spark):
+def read():
     """Reads an input as `(id, skip_reason, *columns)` tuples, in file order."""
 
-    def read(path, columns=("text",), **settings):
-        with open_source(spark, InputSettings(input=path and str(path), **settings)) as source:
-            inputs = {f"_{index}": quoted(source.column(name)) for index, name in enumerate(columns)}
-            rows = source.select(**inputs, _order=source.file_order()).collect()
-        return [tuple(row[:-1]) for row in sorted(rows, key=lambda row: row[-1])]
+    def read(path, names=("text",), driver_rows=1000, **settings):
+        settings = InputSettings(input=path and str(path), **settings)
+        with plain_errors(), caching():
+            source = Source(open_dataset(settings), settings, driver_rows, stored=True)
+            others = {f"_{index}": source.column(name) for index, name in enumerate(names)}
+            tables = source.tables(Inputs(others=others), positions=True).collect()
+        rows = [row for table in tables for row in table.to_pylist()]
+        rows.sort(key=lambda row: (row[columns.FILE], row[columns.ROW]))
+        return [tuple(row[name] for name in ("id", "skip_reason", *others)) for row in rows]
 
     return read
 
 
 @pytest.fixture
 def in_tasks(spark, monkeypatch):
-    """Makes small inputs take the path of large ones: tasks, each with a piece of 2,000 bytes."""
-    monkeypatch.setattr(parsed, "DRIVER_BYTES", 0)
-    monkeypatch.setattr(documents, "DRIVER_FILES", 0)
+    """Makes small inputs take the path of large ones: tasks, each with a split of about 2,000 bytes."""
+    for name in ("DRIVER_BYTES", "QUICK_BYTES"):
+        monkeypatch.setattr(text_reader, name, -1)
+    monkeypatch.setattr(text_reader, "SPLIT_BYTES", 1000)
+    monkeypatch.setattr(splits, "SPLIT_BYTES", 1000)
+    monkeypatch.setattr(splits, "_TASK_BYTES", 2000)
     spark.conf.set("spark.sql.files.maxPartitionBytes", "2000")
     yield
     spark.conf.unset("spark.sql.files.maxPartitionBytes")

@@ -38,7 +38,7 @@ def test_bad_bytes_are_refused_with_their_line():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
 def test_a_stray_byte_never_turns_chinese_into_western_letters(encoding):
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="`encoding`"):
         decode_text(SIMPLIFIED.encode(encoding) + b"\xff\n")
 
 

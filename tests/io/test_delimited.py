@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clustlib.io.base import Broken, FileSplit
 from clustlib.io.delimited import delimited_parser
 from clustlib.io.names import USUAL_NAMES
-from clustlib.io.parsing import Broken, Piece
 
 ROWS = [
     ["007", "球迷湧上街頭，慶祝球隊奪冠", "1.5"],
@@ -24,9 +24,9 @@ def written(rows, **dialect):
 
 def parse(content):
     data = content.encode() if isinstance(content, str) else content
-    parser = delimited_parser(list(Piece([data]).lines()), USUAL_NAMES)
-    piece = Piece([data])
-    return parser.names, list(parser.rows(piece)), piece.notes
+    parser = delimited_parser(list(FileSplit([data]).lines()), USUAL_NAMES)
+    split = FileSplit([data])
+    return parser.names, list(parser.rows(split)), split.notes
 
 
 TABLE = [["id", "text", "score"], *ROWS]

@@ -59,7 +59,7 @@ def test_an_undecodable_file_is_named_or_skipped(read, either_way, tmp_path):
     (tmp_path / "bad.txt").write_bytes("今天天气很好".encode() + b"\xff.")
     with pytest.raises(Exception, match=r"bad\.txt") as failure:
         read(tmp_path)
-    assert "--encoding" in str(input_error_in(failure.value))
+    assert "`encoding`" in str(input_error_in(failure.value))
     assert read(tmp_path, on_malformed="skip") == [("bad.txt", "malformed", None), ("good.txt", None, "fine")]
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from clustlib.io.base import Broken, FileSplit
 from clustlib.io.json_rows import json_parser
-from clustlib.io.parsing import Broken, Piece
 
 RECORDS = [{"id": "007", "text": "球迷涌上街头"}, {"id": "8", "text": 'a ] and a "}"'}]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
@@ -17,7 +17,7 @@ def parse(text):
         row
         if isinstance(row, Broken)
         else {name: cell for name, cell in zip(parser.names, row, strict=True) if cell}
-        for row in parser.rows(Piece(chunks, "utf-8"))
+        for row in parser.rows(FileSplit(chunks, "utf-8"))
     ]
 
 

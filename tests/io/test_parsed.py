@@ -3,14 +3,15 @@
 import csv
 import gzip
 import json
+from collections import Counter
 
 import openpyxl
 import pytest
-from pyspark.sql import functions as F
 
+import clustlib
+from clustlib.engine.blocks import caching
+from clustlib.engine.spark_blocks import task_number
 from clustlib.errors import InputError
-from clustlib.io.source import open_source
-from clustlib.settings.common import InputSettings
 
 TEXTS = [f"第{number}條新聞，上午發布" + ', "引文"\n續行' * (number % 5) for number in range(120)]
 
@@ -31,9 +32,22 @@ def test_a_large_csv_gives_the_same_rows_and_ids_however_it_is_cut(read, in_task
 
 
 def test_a_large_csv_is_read_by_several_tasks(spark, in_tasks, tmp_path):
-    with open_source(spark, InputSettings(input=str(write_csv(tmp_path / "a.csv")))) as source:
-        sizes = source.select(task=F.spark_partition_id()).groupBy("task").count().collect()
-    assert max(size["count"] for size in sizes) < len(TEXTS) / 2
+    with caching():
+        tables = clustlib.read(write_csv(tmp_path / "a.csv")).scan(["Text"], 0)
+        sizes = tables.reduce(lambda table: Counter({task_number(): len(table)}))
+    assert sizes.total() == len(TEXTS) > 1.5 * max(sizes.values())
+
+
+@pytest.mark.parametrize("name", ["a.csv", "wide.csv", "a.json", "a.jsonl.gz"])
+@pytest.mark.parametrize("whole", [0, 1 << 20])
+def test_spark_carries_the_same_rows_from_hadoop(read, in_tasks, mount, tmp_path, monkeypatch, name, whole):
+    monkeypatch.setattr("clustlib.io.splits._WHOLE_BYTES", whole)
+    records = [json.dumps({"text": text}) for text in TEXTS]
+    write_csv(tmp_path / "a.csv")
+    write_csv(tmp_path / "wide.csv", encoding="utf-16")
+    (tmp_path / "a.json").write_text(f"[{', '.join(records)}]")
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress("\n".join(records).encode()))
+    assert read(f"{mount}/{name}") == numbered(name)
 
 
 def test_a_cell_longer_than_a_piece_that_looks_like_rows_stays_one_cell(read, in_tasks, tmp_path):

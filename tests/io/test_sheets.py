@@ -3,8 +3,8 @@ import io
 
 import openpyxl
 
+from clustlib.io.base import FileSplit
 from clustlib.io.names import USUAL_NAMES
-from clustlib.io.parsing import Piece
 from clustlib.io.sheets import Workbook
 
 
@@ -16,9 +16,9 @@ def parse(sheets, sheet=None):
         for row in rows:
             page.append(row)
     book.save(content)
-    parser, piece = Workbook(sheet, USUAL_NAMES), Piece([content.getvalue()])
-    rows = list(parser.rows(piece))
-    return parser.names, rows, piece.notes
+    parser, split = Workbook(sheet, USUAL_NAMES), FileSplit([content.getvalue()])
+    rows = list(parser.rows(split))
+    return parser.names, rows, split.notes
 
 
 def test_cells_arrive_as_they_are_shown():
@@ -56,6 +56,6 @@ def test_a_sheet_can_be_chosen():
 
 
 def test_a_damaged_workbook_is_refused():
-    [broken] = Workbook(None, ()).rows(Piece([b"PK\x03\x04 cut short"]))
+    [broken] = Workbook(None, ()).rows(FileSplit([b"PK\x03\x04 cut short"]))
     assert broken.fatal
     assert "damaged" in broken.reason

@@ -1,6 +1,7 @@
 """Ids, columns, `--where`, the typed formats and what is refused."""
 
 import datetime
+import gc
 
 import pyarrow as pa
 import pyarrow.orc as orc
@@ -8,10 +9,13 @@ import pyarrow.parquet as pq
 import pytest
 from chispa import assert_df_equality
 
-from clustlib.errors import InputError, input_error_in
-from clustlib.io.columns import joined_text, usual_text_columns
-from clustlib.io.source import open_source
-from clustlib.settings.common import InputSettings
+import clustlib
+from clustlib.engine import columns
+from clustlib.engine.blocks import caching
+from clustlib.errors import InputError
+from clustlib.io.names import usual_text_columns
+from clustlib.io.source import Source
+from clustlib.settings.common import ColumnSettings
 
 SCORES = """id,标题,Content,score,code,评分,a.b
 007,甲,one,3.5,007,5,x
@@ -27,23 +31,22 @@ def scores(tmp_path):
     return str(tmp_path / "a.csv")
 
 
-def test_select_gives_ids_as_typed_then_kept_columns_then_inputs(spark, scores):
-    with open_source(spark, InputSettings(input=scores, keep_columns=("ID, A.B",))) as source:
-        found = source.select(_text=joined_text(source.text_columns()))
-        expected = spark.createDataFrame(
-            [
-                ("007", None, "x", "甲\none"),
-                ("110101199003077777", None, "y", "乙\ntwo"),
-                ("007", None, "y", "丙\nthree"),
-                ("a.csv:4", None, "x", "丁\nfour"),
-            ],
-            "id string, skip_reason string, `a.b` string, _text string",
-        )
-        assert_df_equality(found, expected, ignore_nullable=True)
+def test_a_source_gives_ids_as_typed_then_kept_columns_then_inputs(spark, scores):
+    source = Source(clustlib.read(scores), ColumnSettings(keep_columns=("ID, A.B",)), 0, stored=False)
+    schema = pa.schema(dict.fromkeys(["id", "skip_reason", "a.b", columns.TEXT], pa.string()))
+    expected = [
+        ("007", None, "x", "甲\none"),
+        ("110101199003077777", None, "y", "乙\ntwo"),
+        ("007", None, "y", "丙\nthree"),
+        ("a.csv:4", None, "x", "丁\nfour"),
+    ]
+    with caching():
+        found = source.tables(source.text_inputs()).to_frame(schema)
+        assert_df_equality(found, spark.createDataFrame(expected, found.schema))
 
 
 @pytest.mark.parametrize(
-    ("columns", "expected"),
+    ("names", "expected"),
     [
         (["Text", "content"], ["Text"]),
         (["正文", "标题"], ["标题", "正文"]),
@@ -51,8 +54,8 @@ def test_select_gives_ids_as_typed_then_kept_columns_then_inputs(spark, scores):
         (["x"], []),
     ],
 )
-def test_usual_names_give_the_title_and_the_body(columns, expected):
-    assert usual_text_columns(columns) == expected
+def test_usual_names_give_the_title_and_the_body(names, expected):
+    assert usual_text_columns(names) == expected
 
 
 @pytest.mark.parametrize(
@@ -71,17 +74,17 @@ def test_where_compares_text_cells_as_users_expect(read, scores, where, expected
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"where": "scor > 3"}, "--where.*scor"),
-        ({"where": "score >"}, "--where"),
+        ({"where": "scor > 3"}, "where.*scor"),
+        ({"where": "score >"}, "`where` .* cannot be applied"),
         ({"where": "content > 3"}, "content > 3.*The value '"),
         ({"id_column": "cod"}, "Did you mean 'code'.*标题"),
         ({"encoding": "klingon"}, "is unknown"),
         ({"format": "parquet"}, r"Cannot read .*a\.csv"),
     ],
 )
-def test_a_wrong_setting_is_explained(spark, scores, settings, message):
+def test_a_wrong_setting_is_explained(read, scores, settings, message):
     with pytest.raises(InputError, match=message):
-        open_source(spark, InputSettings(input=scores, **settings))
+        read(scores, ["content"], **settings)
 
 
 @pytest.mark.parametrize(
@@ -92,10 +95,10 @@ def test_a_wrong_setting_is_explained(spark, scores, settings, message):
         (["_SUCCESS"], "", "holds no files"),
         (["a.csv"], "a.csv", "is empty"),
         (["a.zip"], "a.zip", "Unpack it"),
-        (["a.dat"], "a.dat", "Give --format"),
+        (["a.dat"], "a.dat", "Give `format`"),
         (["a.csv", "b.jsonl"], "", "several formats"),
         (["a.parquet"], "", "it is empty"),
-        (["a.parquet", "_delta_log/0.json"], "", "--table"),
+        (["a.parquet", "_delta_log/0.json"], "", "with `table`"),
     ],
 )
 def test_an_unusable_input_is_explained(read, tmp_path, files, path, message):
@@ -112,9 +115,9 @@ def test_typed_files_keep_types_partitions_and_row_numbers(read, tmp_path, suffi
         1: {"id": [5.0], "text": ["old"]},
         2: {"id": [7.0, 8.0, None], "text": list("abc"), "n": [1, 2, 3]},
     }
-    for day, columns in tables.items():
+    for day, cells in tables.items():
         (tmp_path / f"day={day}").mkdir()
-        write(pa.table(columns), tmp_path / f"day={day}" / f"a b.{suffix}")
+        write(pa.table(cells), tmp_path / f"day={day}" / f"a b.{suffix}")
     assert read(tmp_path, ["text", "n"], where="day = 2 and n > 1") == [
         ("8", None, "b", 2),
         (f"day=2/a b.{suffix}:3", None, "c", 3),
@@ -128,9 +131,8 @@ def test_where_compares_dates_as_spreadsheets_write_them(read, tmp_path):
 
 def test_a_condition_that_fails_on_typed_rows_is_the_users_to_mend(read, tmp_path):
     pq.write_table(pa.table({"text": ["a"]}), tmp_path / "a.parquet")
-    with pytest.raises(Exception, match="CAST_INVALID_INPUT") as failure:
+    with pytest.raises(InputError, match="'text > 3' cannot be applied"):
         read(tmp_path, where="text > 3")
-    assert "'text > 3' cannot be applied" in str(input_error_in(failure.value))
 
 
 @pytest.mark.parametrize(("suffix", "write"), [("parquet", pq.write_table), ("orc", orc.write_table)])
@@ -154,18 +156,17 @@ def test_a_file_outside_the_partition_folders_is_not_passed_over(read, tmp_path)
     (tmp_path / "day=1").mkdir()
     for name in ("day=1/a.parquet", "b.parquet"):
         pq.write_table(pa.table({"text": ["a"]}), tmp_path / name)
-    with pytest.raises(InputError, match="not partitioned in one way"):
-        read(tmp_path)
+    assert read(tmp_path, ["day"]) == [("b.parquet:1", None, None), ("day=1/a.parquet:1", None, 1)]
 
 
-def test_opening_parquet_reads_no_rows_and_damage_is_named_later(spark, tmp_path):
+def test_opening_parquet_reads_no_rows_and_damage_is_named_later(read, tmp_path):
     path = tmp_path / "a.parquet"
     pq.write_table(pa.table({"text": [f"document {number}" for number in range(500)]}), path)
     path.write_bytes(b"PAR1" + b"\xff" * 200 + path.read_bytes()[204:])
-    source = open_source(spark, InputSettings(input=str(path)))
-    with pytest.raises(Exception, match="FAILED_READ_FILE") as failure:
-        source.select(text=joined_text(["text"])).collect()
-    assert str(input_error_in(failure.value)).startswith(f"Cannot read {path}: ")
+    assert len(clustlib.read(path)) == 500
+    for driver_rows in (0, 1000):
+        with pytest.raises(InputError, match=f"^Cannot read {path}: "):
+            read(path, driver_rows=driver_rows)
 
 
 def test_parquet_with_the_nanosecond_times_of_pandas_is_read(read, tmp_path):
@@ -200,9 +201,11 @@ def test_a_colon_in_a_relative_name_is_not_a_scheme(read):
         read("no such 08:00.csv")
 
 
-def test_closing_frees_the_cache(spark, in_tasks, scores):
+def test_a_dataset_that_is_dropped_frees_its_cache(spark, in_tasks, scores):
     cached = spark.sparkContext._jsc.getPersistentRDDs
+    gc.collect()
     before = len(cached())
-    with open_source(spark, InputSettings(input=scores)):
-        assert len(cached()) == before + 1
+    dataset = clustlib.read(scores)
+    assert len(cached()) == before + 1
+    del dataset
     assert len(cached()) == before

@@ -12,8 +12,8 @@ from sklearn.linear_model import Ridge
 from clustlib.kernels.distances import squared_distances
 from clustlib.kernels.graph import link_shares, links, modularity
 from clustlib.kernels.hashing import hash_runs
+from clustlib.kernels.latent import latent_coordinates, ridge
 from clustlib.kernels.neighbours import nearest, nearest_dense
-from clustlib.kernels.space import latent_coordinates, ridge
 from clustlib.kernels.sparse import entries_under, group_means, top_per_row, unit_rows
 
 seeds = st.integers(0, 10_000)

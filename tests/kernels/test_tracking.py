@@ -11,7 +11,7 @@ from clustlib.kernels import tracking
 from clustlib.kernels.affinity import Schedule
 from clustlib.kernels.bursts import burst_scores, statuses
 
-RULES = tracking.Rules(20, -0.3, 0.2, 0.1, 5, 0.05, 0.35, Schedule())
+RULES = tracking.TrackerParams(20, -0.3, 0.2, 0.1, 5, 0.05, 0.35, Schedule())
 
 
 def csr(rows):

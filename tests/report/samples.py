@@ -28,13 +28,13 @@ def topic(id_, size, keywords, excerpts=("some text",), **own):
 def sample_of(clusters, dimensions=8):
     """A tight blob of points for each cluster, with as many as its size and its first example's text."""
     rng = np.random.default_rng(0)
-    places = np.repeat(np.arange(len(clusters)), [cluster["size"] for cluster in clusters])
-    points = rng.normal(size=(len(clusters), dimensions))[places]
+    indices = np.repeat(np.arange(len(clusters)), [cluster["size"] for cluster in clusters])
+    points = rng.normal(size=(len(clusters), dimensions))[indices]
     points += 0.05 * rng.normal(size=points.shape)
     table = {
-        columns.ID: [clusters[place]["examples"][0]["id"] for place in places],
-        columns.CLUSTER: [clusters[place]["cluster"] for place in places],
-        columns.EXCERPT: [clusters[place]["examples"][0]["excerpt"] for place in places],
+        columns.ID: [clusters[place]["examples"][0]["id"] for place in indices],
+        columns.CLUSTER: [clusters[place]["cluster"] for place in indices],
+        columns.EXCERPT: [clusters[place]["examples"][0]["excerpt"] for place in indices],
     }
     return Rows(pa.table(table), points.astype(np.float32))
 

@@ -29,7 +29,7 @@ def test_warnings_and_skipped_rows_are_explained():
     assert texts(page, "#warnings li") == ["Raise --max-clusters."]
     assert texts(page, "#input > dl dt") == ["1,200 rows", "2 rows", "1 row"]
     assert texts(page, "#input > dl dd")[:2] == [
-        "The time was missing or could not be read. bad_time",
+        "The time was missing, could not be read, or lay years from all the others. bad_time",
         "unheard_of",
     ]
 

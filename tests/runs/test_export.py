@@ -5,8 +5,9 @@ import openpyxl
 import pytest
 
 from clustlib.cli.main import main
-from clustlib.runs import export
+from clustlib.runs import export, export_rows
 from tests.corpora import assignments, planted, read_json, write_jsonl
+from tests.streams import day
 
 ROWS = [
     row | {"id": f"1101011990030777{row['id']}", "day": f"2024-03-0{5 + int(row['id']) % 2} 23:00"}
@@ -24,7 +25,7 @@ def sheets(path):
 
 
 @pytest.fixture(scope="module")
-def run(spark, tmp_path_factory):
+def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     news = write_jsonl(folder / "news.jsonl", ROWS)
     assert main(["fcm", "--input", str(news), "--output", str(folder / "run"), "--clusters", "2"]) == 0
@@ -42,7 +43,7 @@ def exported(cli, tmp_path):
 
 
 def test_a_workbook_has_the_topics_and_every_document_with_its_text(run, exported, monkeypatch):
-    monkeypatch.setattr(export, "_PART_ROWS", 20)
+    monkeypatch.setattr(export_rows, "_PART_ROWS", 20)
     book = exported(run)
     assert list(book) == ["Topics", "Documents", "About"]
     assert [(row["size"], row["keywords"]) for row in book["Topics"]] == [
@@ -62,24 +63,56 @@ def test_cluster_and_top_choose_the_most_typical_documents(run, exported):
     assert [row["cluster"] for row in book["Topics"]] == [1]
 
 
-def test_an_input_that_changed_gives_no_text_unless_it_is_named(run, exported):
-    news = run.parent / "news.jsonl"
-    before = news.stat().st_mtime
-    os.utime(news, (before, before + 3600))
-    try:
-        book = exported(run, "--top", "1")
-        assert "text" not in book["Documents"][0]
-        assert any("has changed" in str(row["value"]) for row in book["About"])
-        assert "text" in exported(run, "--top", "1", "--input", news)["Documents"][0]
-    finally:
-        os.utime(news, (before, before))
+@pytest.mark.parametrize("shape", ["posts/a.jsonl", "posts", "posts/*.jsonl"])
+def test_a_rewritten_file_never_gives_a_row_anothers_text(cli, exported, tmp_path, shape):
+    """The rows have no ids, and the new file is older than the run."""
+    texts = [row["text"] for row in planted([40, 30])]
+    (tmp_path / "posts").mkdir()
+    file = write_jsonl(tmp_path / "posts/a.jsonl", [{"text": text} for text in texts])
+    assert cli("fcm", "--input", tmp_path / shape, "--output", tmp_path / "run").status == 0
+    write_jsonl(file, [{"text": text} for text in ["another text", *texts[:9:-1]]])
+    os.utime(file, (0, 0))
+    book = exported(tmp_path / "run")
+    assert {row["id"]: row["text"] for row in book["Documents"]} == {
+        f"a.jsonl:{number}": text if number > 10 else None for number, text in enumerate(texts, 1)
+    }
+    assert any("10 rows are not in the input" in str(row["value"]) for row in book["About"])
 
 
 def test_a_repeated_id_neither_multiplies_rows_nor_gets_the_wrong_text(run, exported, tmp_path):
-    news = write_jsonl(tmp_path / "moved.jsonl", [*ROWS, ROWS[0], ROWS[1] | {"text": "another text"}])
+    news = write_jsonl(tmp_path / "moved.jsonl", [ROWS[1] | {"text": "another text"}, *ROWS, ROWS[0]])
     rows = exported(run, "--input", news)["Documents"]
     assert len(rows) == len(ROWS)
-    assert {row["id"]: row["text"] or None for row in rows} == TEXTS | {ROWS[1]["id"]: None}
+    assert {row["id"]: row["text"] or None for row in rows} == TEXTS
+
+
+def test_an_earlier_window_gets_no_text_from_todays_file_of_the_same_name(cli, exported, tmp_path):
+    for number in (1, 2):
+        rows = [{"text": row["text"], "time": row["time"]} for row in day(number, [20, 20])]
+        today = write_jsonl(tmp_path / "today.jsonl", rows)
+        cli("stream", "--input", today, "--output", tmp_path / "run", "--time-column", "time")
+    found = exported(tmp_path / "run", "--input", today)["Documents"]
+    assert {(row["window_start"].day, row["id"]): row["text"] for row in found} == {
+        (own, f"today.jsonl:{number}"): row["text"] if own == 2 else None
+        for own in (1, 2)
+        for number, row in enumerate(rows, 1)
+    }
+
+
+def test_a_table_whose_unscored_values_changed_shows_none_of_them(cli, exported, tmp_path):
+    lines = [f"{number % 7},{number % 11},note {number}" for number in range(200)]
+    (tmp_path / "a.csv").write_text("\n".join(["size,speed,note", *lines]))
+    assert cli("anomalies", "--input", tmp_path / "a.csv", "--output", tmp_path / "run").status == 0
+    (tmp_path / "a.csv").write_text("\n".join(["size,speed,note", "0,0,someone else's", *lines[1:]]))
+    notes = {row["id"]: row["note"] for row in exported(tmp_path / "run")["Rows"]}
+    assert notes == {f"a.csv:{number + 1}": f"note {number}" if number else None for number in range(200)}
+
+
+def test_a_run_on_spark_gives_the_same_workbook(run, exported, spark, monkeypatch):
+    expected = exported(run, "--top", "20")["Documents"]
+    monkeypatch.setattr("clustlib.io.dataset.DRIVER_BYTES", 0)
+    monkeypatch.setattr(export_rows, "_PART_ROWS", 20)
+    assert exported(run, "--top", "20")["Documents"] == expected
 
 
 @pytest.mark.parametrize(
@@ -117,7 +150,11 @@ def test_a_stream_is_exported_by_window_in_its_own_zone(run, cli, exported, tmp_
         assert outcome.status == 0, outcome.err
     first, second = datetime.datetime(2024, 3, 5), datetime.datetime(2024, 3, 6)
     rows = exported(tmp_path / "stream")["Documents"]
-    assert {(row["window_start"], bool(row["text"])) for row in rows} == {(first, False), (second, True)}
+    assert {(row["window_start"], bool(row["text"])) for row in rows} == {
+        (first, True),
+        (first, False),
+        (second, True),
+    }
     book = exported(tmp_path / "stream", "--window", "2024-03-05 12:00", *flags[:2])
     assert {row["window_start"] for row in book["Topics"] + book["Documents"]} == {first}
     assert all((row["text"] or None) == TEXTS[row["id"]] for row in book["Documents"])

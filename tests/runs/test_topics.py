@@ -43,16 +43,6 @@ def test_vectors_are_scikit_learns_tfidf_in_mllibs_type(spark, job, driver_rows)
     np.testing.assert_allclose([found[row["id"]] for row in rows], expected, atol=1e-6)
 
 
-def test_a_model_of_format_1_predicts_as_its_run_did(job):
-    rows = planted([40, 30])
-    run, _ = job("fcm", rows, "--no-refine")
-    assert set(np.load(run / "model" / "arrays.npz")) == {"centres", "ids", "terms", "idf", "projection"}
-    facts = run / "model" / "model.json"
-    facts.write_text(json.dumps(read_json(facts) | {"format_version": 1}))
-    again, before = assignments(job("predict", rows, "--model", run)[0]), assignments(run)
-    assert all(again[id_]["membership"] == pytest.approx(row["membership"]) for id_, row in before.items())
-
-
 def test_a_dictionary_reaches_every_executor_and_not_the_next_run(spark, cli, tmp_path):
     spark.createDataFrame([(f"这是云杉蓝图和海盐星轨的介绍 {n}",) for n in range(40)], ["text"]).repartition(
         8
@@ -159,18 +149,14 @@ def test_evaluate_agrees_with_scikit_learn(job, cli, tmp_path):
     assert (scores["accuracy"], scores["unlabelled"]) == (pytest.approx(70 / 90, abs=1e-6), 1)
 
 
-@pytest.mark.parametrize("reader", ["driver", "executors", "arrow"])
-def test_each_way_to_read_parquet_gives_the_same_run_even_with_broken_bytes(
-    cli, tmp_path, monkeypatch, reader
-):
+@pytest.mark.parametrize("reader", ["driver", "executors", "spark"])
+def test_each_way_to_read_parquet_gives_the_same_run_even_with_broken_bytes(cli, tmp_path, mount, reader):
     rows = planted([40, 30])
     titles = pa.array([None, b"\xed\xa0\xbd <b>", *[word(7).encode()] * 68]).view(pa.string())
     table = pa.Table.from_pylist(rows).drop_columns("id").append_column("title", titles)
     pq.write_table(table, tmp_path / "in.parquet")
-    if reader == "arrow":
-        monkeypatch.setattr("clustlib.io.direct.LEAST_BYTES", 0)
-        monkeypatch.setattr("clustlib.engine.frames.table_blocks", None)
     flags = ["--driver-rows", 100 * (reader == "driver"), "--keep-columns", "label"]
-    cli("fcm", "--input", tmp_path / "in.parquet", "--output", tmp_path / "run", *flags)
+    folder = mount if reader == "spark" else tmp_path
+    cli("fcm", "--input", f"{folder}/in.parquet", "--output", f"{folder}/run", *flags)
     found = {id_: (row["label"], row["cluster"]) for id_, row in assignments(tmp_path / "run").items()}
     assert found == {f"in.parquet:{n}": (row["label"],) * 2 for n, row in enumerate(rows, 1)}

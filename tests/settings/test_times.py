@@ -99,15 +99,15 @@ def test_windows_tile_time_across_changes_of_the_clocks(zone, window, day):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"time_column": None}, "either --time-column"),
-        ({"window_size": 5}, "either --time-column"),
+        ({"time_column": None}, "either `timeCol`"),
+        ({"window_size": 5}, "either `timeCol`"),
         ({"time_column": None, "window_size": 5, "start": "2024-03-05"}, "needs time windows"),
-        ({"window": "7m"}, "--window must be"),
+        ({"window": "7m"}, "`window` must be"),
         ({"timezone": "Asia/Shangai"}, "Did you mean 'Asia/Shanghai'"),
         ({"start": "202403"}, "is not a time"),
         ({"start": "2024-03-05", "end": "2024-03-05"}, "must be later"),
         ({"replay_from": "2024-03-05 08:00"}, "such as 2024-03-05"),
-        ({"replay_from": "2024-03-05", "start": "2024-03-06"}, "Leave --start out"),
+        ({"replay_from": "2024-03-05", "start": "2024-03-06"}, "Leave `start` out"),
     ],
 )
 def test_settings_that_are_refused(values, message):

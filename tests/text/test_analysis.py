@@ -27,7 +27,7 @@ def counted(texts, cleaner=None, max_characters=10_000, **options):
     return analyser.count(pa.table({columns.TEXT: pa.array(texts, pa.string())}))
 
 
-def bags(texts, **options):
+def matrices(texts, **options):
     block = counted(texts, **options)
     return [
         Counter(dict(zip(block.terms.to_pylist(), row, strict=True))) + Counter()
@@ -36,7 +36,7 @@ def bags(texts, **options):
 
 
 def terms(text, **options):
-    return set(bags([text], **options)[0])
+    return set(matrices([text], **options)[0])
 
 
 def test_words_are_jiebas(monkeypatch, tmp_path):
@@ -44,7 +44,7 @@ def test_words_are_jiebas(monkeypatch, tmp_path):
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     expected = Counter(word for word in jieba.Tokenizer().cut(SENTENCE * 2) if len(word) > 1)
-    assert bags([SENTENCE * 2])[0] == bags([SENTENCE * 2], segmenter="jieba")[0] == expected
+    assert matrices([SENTENCE * 2])[0] == matrices([SENTENCE * 2], segmenter="jieba")[0] == expected
 
 
 @pytest.mark.parametrize("corpus", ["sogou_reduced", "weibo_4class", "thucnews_titles"])
@@ -63,7 +63,7 @@ def test_cutting_distinct_spans_gives_the_words_of_cutting_whole_texts(data, cor
 
 @given(st.lists(st.text("研究人员生命起源在沿海城市了的㐀a ", max_size=30), min_size=1, max_size=5))
 def test_a_text_has_the_same_words_whatever_stands_beside_it(texts):
-    assert bags(texts) == [bags([text])[0] for text in texts]
+    assert matrices(texts) == [matrices([text])[0] for text in texts]
 
 
 def test_a_planted_jieba_cache_changes_nothing(monkeypatch, tmp_path):
@@ -130,7 +130,7 @@ def test_ngrams_stay_within_a_sentence():
 
 
 def test_short_texts_can_count_their_characters():
-    assert bags(["苹果的果汁"], characters="all")[0] == {"苹果": 1, "果汁": 1, "苹": 1, "果": 2, "汁": 1}
+    assert matrices(["苹果的果汁"], characters="all")[0] == {"苹果": 1, "果汁": 1, "苹": 1, "果": 2, "汁": 1}
 
 
 def test_a_long_text_is_cut_and_flagged():
@@ -139,7 +139,7 @@ def test_a_long_text_is_cut_and_flagged():
 
 
 def test_an_endless_run_of_characters_is_counted():
-    assert bags(["苹果" * 3000])[0] == {"苹果": 3000}
+    assert matrices(["苹果" * 3000])[0] == {"苹果": 3000}
 
 
 def test_strip_patterns_apply_to_markup_and_to_text():
@@ -164,7 +164,7 @@ def test_a_footer_on_a_tenth_of_the_texts_is_removed_but_a_reposted_story_is_not
     )
 )
 def test_a_texts_counts_and_hash_never_depend_on_its_block(texts):
-    assert bags(texts) == [bags([text])[0] for text in texts]
+    assert matrices(texts) == [matrices([text])[0] for text in texts]
     alone = [counted([text]).table[columns.HASH][0].as_py() for text in texts]
     assert np.array_equal(counted(texts).table[columns.HASH].to_pylist(), alone)
 
@@ -185,7 +185,8 @@ def test_prose_that_resembles_dirt_stays(text, kept):
 
 def test_a_text_of_boilerplate_alone_keeps_it():
     assert (
-        bags(["物流太慢了。", "物流太慢了。包装很好"], cleaner=Cleaner((), ("物流太慢了。",)))[0]["物流"] == 1
+        matrices(["物流太慢了。", "物流太慢了。包装很好"], cleaner=Cleaner((), ("物流太慢了。",)))[0]["物流"]
+        == 1
     )
 
 

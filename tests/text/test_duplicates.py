@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from clustlib.engine import columns
-from clustlib.engine.blocks import DriverBlocks
+from clustlib.engine.blocks import LocalBlocks
 from clustlib.engine.rows import Rows
 from clustlib.kernels.sketches import similarity
 from clustlib.text.analysis import Analyser
@@ -20,7 +20,7 @@ def described(texts):
 
 def grouped(texts, block_rows=97):
     table = described(texts)
-    blocks = DriverBlocks(
+    blocks = LocalBlocks(
         [Rows.without_vectors(table.slice(at, block_rows)) for at in range(0, len(texts), block_rows)]
     )
     return Rows.concat(with_duplicates(blocks).collect()).table.sort_by("id")
@@ -60,8 +60,8 @@ def test_short_texts_of_opposite_meaning_are_no_copies():
 
 
 def test_a_flood_of_one_text_is_spread_over_blocks_and_still_one_group(monkeypatch):
-    monkeypatch.setattr(DriverBlocks, "partitions", 3)
+    monkeypatch.setattr(LocalBlocks, "partitions", 3)
     table = described(["aa bb"] * 1200 + ["cc dd"])
-    blocks = with_duplicates(DriverBlocks([Rows.without_vectors(table)])).collect()
+    blocks = with_duplicates(LocalBlocks([Rows.without_vectors(table)])).collect()
     assert max(map(len, blocks)) <= 401
     assert sorted(Rows.concat(blocks).column(columns.COPIES)) == [1] + [1200] * 1200

@@ -27,15 +27,15 @@ class Category:
     def rows(self) -> int:
         return int(self.counts.sum()) + self.unlisted
 
-    def places(self, values: pa.Array) -> Array:
+    def indices(self, values: pa.Array) -> Array:
         """Each value's place in the list, or the place after the last."""
         return pc.index_in(values, pa.array(self.values, pa.string())).fill_null(len(self.values)).to_numpy()
 
     def scores(self, values: pa.Array, peers: int) -> Array:
         """The rarity of each value, in a table that has `peers` categorical columns."""
-        places = self.places(values)
-        as_value = rarities(self.counts, self.unlisted, rare_share(self.rows, peers))[places]
-        as_gap = rarities(self.counts, self.unlisted, RARE_GAP_SHARE)[places]
+        indices = self.indices(values)
+        as_value = rarities(self.counts, self.unlisted, rare_share(self.rows, peers))[indices]
+        as_gap = rarities(self.counts, self.unlisted, RARE_GAP_SHARE)[indices]
         return np.where(pc.equal(values, ""), as_gap, as_value)
 
 
@@ -59,6 +59,6 @@ def count_categories(tables: Blocks[pa.Table], names: Sequence[str]) -> list[Cat
 
 
 def _counts(column: pa.ChunkedArray, usable: Array) -> pa.Table:
-    values, places = read_categories(column)
-    counts = np.bincount(places[usable], minlength=len(values))
+    values, indices = read_categories(column)
+    counts = np.bincount(indices[usable], minlength=len(values))
     return pa.table({"value": values, "count": counts}).filter(counts > 0)

@@ -77,8 +77,8 @@ def read_numbers(column: pa.ChunkedArray, decimal: str) -> tuple[Array, Array]:
     for unit, multiple in _MULTIPLES.items():
         numbers = np.where(matches(tidied, unit), numbers * multiple, numbers)
     unreadable = tidied.is_valid().to_numpy(zero_copy_only=False) & ~readable
-    places = encoded.indices.to_numpy()
-    return numbers[places], unreadable[places]
+    indices = encoded.indices.to_numpy()
+    return numbers[indices], unreadable[indices]
 
 
 def read_categories(column: pa.ChunkedArray) -> tuple[pa.Array, Array]:

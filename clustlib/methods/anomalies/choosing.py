@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from clustlib.errors import InputError
 from clustlib.kernels.arrays import Array
 from clustlib.methods.anomalies import cells
-from clustlib.methods.anomalies.verdict import LEAST_ROWS
+from clustlib.methods.anomalies.scoring import LEAST_ROWS
 from clustlib.settings.anomalies import AnomalySettings
 
 _MOSTLY = 0.8  # of a column's filled cells, to take the rest for faults
@@ -123,9 +123,9 @@ def _kind(name: str, column: pa.ChunkedArray, decimal: str, rows: int, settings:
         return "labels"
     if pa.types.is_floating(column.type) and not _TIME_NAME.search(name) and _has_fractions(column):
         return "numeric"  # decided early, since turning floats into text is slow
-    values, places = cells.read_categories(column)
-    texts = values.take(places)
-    texts = texts.filter(cells.tidy(values).is_valid().take(places))
+    values, indices = cells.read_categories(column)
+    texts = values.take(indices)
+    texts = texts.filter(cells.tidy(values).is_valid().take(indices))
     if pa.types.is_temporal(column.type) or (
         len(texts) and cells.matches(texts, _TIME_TEXT).mean() >= _MOSTLY
     ):

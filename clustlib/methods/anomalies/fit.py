@@ -1,7 +1,7 @@
 """From the user's columns to a finished fit: table or text, the threshold, and the strangest rows."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,20 +11,20 @@ import pyarrow.compute as pc
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
-from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage, warn
 from clustlib.errors import InputError
-from clustlib.io.columns import listed, resolve_column, usual_text_columns
+from clustlib.io.names import listed, resolve_column, usual_text_columns
+from clustlib.io.source import Inputs, Source
 from clustlib.kernels.arrays import Array
-from clustlib.kernels.strangeness import histogram_threshold, score_histogram
+from clustlib.kernels.outlier_scores import histogram_threshold, score_histogram
 from clustlib.methods.anomalies.model import AnomalyModel
-from clustlib.methods.anomalies.table import working_name
-from clustlib.methods.anomalies.table_fit import NoNumbers, judge_table
-from clustlib.methods.anomalies.text import judge_text
-from clustlib.methods.anomalies.verdict import DEFAULT_THRESHOLD, IS_ANOMALY, REASON, SCORE, Judged
-from clustlib.methods.describe import examples
-from clustlib.methods.model import Fit, Inputs
-from clustlib.methods.tally import take_tally
+from clustlib.methods.anomalies.scoring import DEFAULT_THRESHOLD, IS_ANOMALY, REASON, SCORE, ScoredInput
+from clustlib.methods.anomalies.table_fit import NoNumbers, fit_table
+from clustlib.methods.anomalies.table_scorer import working_name
+from clustlib.methods.anomalies.text_scorer import fit_text
+from clustlib.methods.model import Fit
+from clustlib.methods.stats import assignment_stats
+from clustlib.methods.topics.describe import examples
 from clustlib.settings.anomalies import AnomalySettings
 from clustlib.text.duplicates import tables_with_duplicates
 from clustlib.text.keywords import topic_name
@@ -33,15 +33,9 @@ TOP_ROWS = 100
 _SCORE_EDGES = 2 ** np.arange(-4, 6.01, 0.125)  # of the summary's histogram, in thresholds
 
 
-@contextmanager
-def fit_anomalies(
-    feed_for: Callable[[Inputs], Feed],
-    available: Sequence[str],
-    text: Sequence[str],
-    id_column: str | None,
-    settings: AnomalySettings,
-) -> Iterator[Fit]:
-    """`feed_for` reads some of the `available` columns; `text` is what the user named as such."""
+def fit_anomalies(source: Source, settings: AnomalySettings) -> Fit:
+    available, id_column = source.columns, source.id_column
+    text = source.text_columns() if source.settings.text_column else ()
     settings = _with_exact_names(settings, available)
     chosen = settings.columns or settings.categorical_columns
     if text and chosen:
@@ -49,23 +43,21 @@ def fit_anomalies(
     rest = [name for name in available if name not in settings.exclude_columns]
     usual_text = () if chosen else tuple(usual_text_columns(rest))
     vector = {columns.VECTOR: settings.vector_column} if settings.vector_column else {}
-    with ExitStack() as stack:
-        judged = None
-        if not text and not (vector and usual_text):
-            names = settings.columns or [name for name in rest if name != id_column]
-            others = {working_name(name): name for name in (*names, *settings.categorical_columns)}
-            if not others:
-                raise InputError(
-                    f"The input has no column to score beside its ids and the excluded. {listed(available)}"
-                )
-            inputs = Inputs(others=vector or others)
-            with suppress(NoNumbers):
-                fitting = judge_table(feed_for(inputs), inputs, settings, usual_text)
-                judged = stack.enter_context(fitting)
-        if judged is None:
-            inputs = Inputs(tuple(text) or usual_text, vector)
-            judged = stack.enter_context(judge_text(feed_for(inputs), inputs, settings))
-        yield stack.enter_context(_finish(judged, settings))
+    fitted = None
+    if not text and not (vector and usual_text):
+        names = settings.columns or [name for name in rest if name != id_column]
+        others = {working_name(name): name for name in (*names, *settings.categorical_columns)}
+        if not others:
+            raise InputError(
+                f"The input has no column to score beside its ids and the excluded. {listed(available)}"
+            )
+        inputs = Inputs(others=vector or others)
+        with suppress(NoNumbers):
+            fitted = fit_table(source.tables(inputs), inputs, settings, usual_text)
+    if fitted is None:
+        inputs = Inputs(tuple(text) or usual_text, vector)
+        fitted = fit_text(source.tables(inputs), inputs, settings)
+    return _finish(fitted, settings)
 
 
 def _with_exact_names(settings: AnomalySettings, available: Sequence[str]) -> AnomalySettings:
@@ -81,44 +73,43 @@ def _with_exact_names(settings: AnomalySettings, available: Sequence[str]) -> An
     )
 
 
-@contextmanager
-def _finish(judged: Judged, settings: AnomalySettings) -> Iterator[Fit]:
+def _finish(fitted: ScoredInput, settings: AnomalySettings) -> Fit:
     threshold = DEFAULT_THRESHOLD
     if settings.contamination:
         with stage("threshold"):
-            histogram = judged.verdicts.reduce(lambda verdict: score_histogram(verdict.usable_scores()))
+            histogram = fitted.batches.reduce(lambda batch: score_histogram(batch.usable_scores()))
         threshold = histogram_threshold(histogram, settings.contamination)
-    with judged.verdicts.map(lambda verdict: _slim(verdict.assignments(threshold))).cached() as scored:
-        with stage("score"):
-            top, counts = scored.reduce(
-                lambda table: (_strangest(table), _score_counts(table, threshold)),
-                lambda left, right: (_strangest(pa.concat_tables([left[0], right[0]])), left[1] + right[1]),
-            )
-            assignments = _with_reposts(scored) if judged.inputs.text else scored
-            tally = take_tally(assignments)
-        labels = judged.sample.column(columns.CLUSTER)
-        clusters = [
-            {
-                "cluster": label,
-                "name": topic_name(judged.keywords[label]),
-                **tally.size_entries(label),
-                "keywords": judged.keywords[label],
-                "examples": examples(judged.sample.table, np.flatnonzero(labels == label)),
-            }
-            for label in sorted(tally.sizes, key=lambda label: (-tally.sizes[label], label))
-        ]
-        flagged, rows = tally.flagged[IS_ANOMALY], int(counts.sum())
-        if flagged > rows / 2:
-            warn(f"The run is degenerate: {flagged / rows:.0%} of the rows are flagged.")
-        summary = judged.summary | _score_summary(top, counts, threshold) | {"anomalies": flagged}
-        yield Fit(
-            AnomalyModel(judged.inputs, judged.judge, threshold, clusters),
-            assignments,
-            tally,
-            clusters,
-            summary,
-            judged.sample,
+    scored = fitted.batches.map(lambda batch: _slim(batch.assignments(threshold))).cache()
+    with stage("score"):
+        top, counts = scored.reduce(
+            lambda table: (_strangest(table), _score_counts(table, threshold)),
+            lambda left, right: (_strangest(pa.concat_tables([left[0], right[0]])), left[1] + right[1]),
         )
+        assignments = _with_reposts(scored) if fitted.inputs.text else scored
+        stats = assignment_stats(assignments)
+    labels = fitted.sample.column(columns.CLUSTER)
+    clusters = [
+        {
+            "cluster": label,
+            "name": topic_name(fitted.keywords[label]),
+            **stats.size_entries(label),
+            "keywords": fitted.keywords[label],
+            "examples": examples(fitted.sample.table, np.flatnonzero(labels == label)),
+        }
+        for label in sorted(stats.sizes, key=lambda label: (-stats.sizes[label], label))
+    ]
+    flagged, rows = stats.flagged[IS_ANOMALY], int(counts.sum())
+    if flagged > rows / 2:
+        warn(f"The run is degenerate: {flagged / rows:.0%} of the rows are flagged.")
+    summary = fitted.summary | _score_summary(top, counts, threshold) | {"anomalies": flagged}
+    return Fit(
+        AnomalyModel(fitted.inputs, fitted.scorer, threshold, clusters),
+        assignments,
+        stats,
+        clusters,
+        summary,
+        fitted.sample,
+    )
 
 
 def _slim(table: pa.Table) -> pa.Table:

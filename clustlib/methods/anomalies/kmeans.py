@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from clustlib.engine.blocks import Blocks, DriverBlocks
+from clustlib.engine.blocks import Blocks, LocalBlocks
 from clustlib.engine.progress import stage, warn
 from clustlib.kernels import entropy, strikes
 from clustlib.kernels.arrays import Array
@@ -53,7 +53,7 @@ def fit_members(
     with stage("iterate"):
         if settings.rule == "strikes":
             return _iterate(blocks, Points(sample), members, settings, settings.max_iterations)
-        members = _iterate(DriverBlocks([sample]), Points(sample), members, settings, settings.max_iterations)
+        members = _iterate(LocalBlocks([sample]), Points(sample), members, settings, settings.max_iterations)
         if rows <= len(sample):
             return members
         restarted = [replace(member, converged=False) for member in members]

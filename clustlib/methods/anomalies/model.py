@@ -1,4 +1,4 @@
-"""The fitted detector: a judge, and the threshold frozen with it."""
+"""The fitted detector: a scorer, and the threshold frozen with it."""
 
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from clustlib.engine import columns
 from clustlib.io.models import Saved
-from clustlib.methods.anomalies.table import TableJudge
-from clustlib.methods.anomalies.verdict import IS_ANOMALY, REASON, SCORE, Judge
-from clustlib.methods.model import Inputs, Model
+from clustlib.io.source import Inputs
+from clustlib.methods.anomalies.scoring import IS_ANOMALY, REASON, SCORE, Scorer
+from clustlib.methods.anomalies.table_scorer import TableScorer
+from clustlib.methods.model import Model
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class AnomalyModel(Model):
     kind: ClassVar[str] = "anomalies"
 
     inputs: Inputs
-    judge: Judge
+    scorer: Scorer
     threshold: float
     clusters: list[dict[str, Any]] = field(default_factory=list)
 
@@ -27,18 +28,18 @@ class AnomalyModel(Model):
         return pa.schema([*shared, (SCORE, pa.float64()), (IS_ANOMALY, pa.bool_()), (REASON, pa.string())])
 
     def predict(self, table: pa.Table) -> pa.Table:
-        return self.judge.judge(table).assignments(self.threshold)
+        return self.scorer.score(table).assignments(self.threshold)
 
     def saved(self) -> Saved:
-        return Saved({"threshold": self.threshold}) | self.judge.saved()
+        return Saved({"threshold": self.threshold}) | self.scorer.saved()
 
     @classmethod
     def restore(cls, saved: Saved, inputs: Inputs, clusters: list[dict[str, Any]]) -> Self:
-        from clustlib.methods.anomalies.text import TextJudge  # a table's executors need no segmenter
+        from clustlib.methods.anomalies.text_scorer import TextScorer  # a table's executors need no segmenter
 
         return cls(
             inputs,
-            (TextJudge if inputs.text else TableJudge).restore(saved),
-            saved.facts["threshold"],
+            (TextScorer if inputs.text else TableScorer).restore(saved),
+            saved.metadata["threshold"],
             clusters,
         )

@@ -20,9 +20,9 @@ class Numbers(NamedTuple):
 
     def state_counts(self) -> Array:
         """Columns × states."""
-        places = np.nonzero(self.states)
+        indices = np.nonzero(self.states)
         counts = np.zeros((self.states.shape[1], 4), np.int64)
-        np.add.at(counts, (places[1], self.states[places]), 1)
+        np.add.at(counts, (indices[1], self.states[indices]), 1)
         counts[:, NUMBER] = len(self.states) - counts.sum(axis=1)
         return counts
 
@@ -92,7 +92,7 @@ class Scaling:
         known = np.where(gaps, 0, rows)
         distances = ~gaps @ np.square(self.donors).T - 2 * known @ self.donors.T
         nearest = np.argsort(distances, axis=1, kind="stable")[:, :3]
-        lent = [self._lent(self.donors[places], known, gaps) for places in nearest.T]
+        lent = [self._lent(self.donors[indices], known, gaps) for indices in nearest.T]
         return np.where(gaps, np.median(lent, axis=0), rows)
 
     def _lent(self, donors: Array, known: Array, gaps: Array) -> Array:

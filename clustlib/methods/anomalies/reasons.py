@@ -102,6 +102,6 @@ def cluster_traits(names: Sequence[str], ranges: Array) -> list[list[str]]:
     )
     telling = np.argsort(relative, axis=1, kind="stable")[:, :_NAMED_COLUMNS]
     return [
-        [f"{names[place]} {_range(own[place])}" for place in places]
-        for own, places in zip(ranges[:-1], telling, strict=True)
+        [f"{names[place]} {_range(own[place])}" for place in indices]
+        for own, indices in zip(ranges[:-1], telling, strict=True)
     ]

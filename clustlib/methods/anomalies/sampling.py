@@ -39,11 +39,11 @@ def _cell_hashes(column: pa.ChunkedArray) -> Array:
     if is_number(column.type) or is_text(column.type):
         with suppress(pa.ArrowInvalid):
             return _bits(column)
-    values, places = read_categories(column)
+    values, indices = read_categories(column)
     as_number = matches(values, _FLOAT)
     numbers = pc.if_else(pa.array(as_number), values, None)
     is_blank = pc.equal(values, "").to_numpy(zero_copy_only=False)
-    return np.where(as_number | is_blank, _bits(numbers), hash_strings(pa.chunked_array([values])))[places]
+    return np.where(as_number | is_blank, _bits(numbers), hash_strings(pa.chunked_array([values])))[indices]
 
 
 def _bits(numbers: pa.Array | pa.ChunkedArray) -> Array:

@@ -1,7 +1,6 @@
 """The passes that fit a table: sample, choose the columns, count the categories, weigh, seed, iterate."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -11,10 +10,10 @@ import pyarrow as pa
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks, add
-from clustlib.engine.frames import Feed
 from clustlib.engine.progress import stage, warn
 from clustlib.engine.rows import Rows
 from clustlib.errors import InputError
+from clustlib.io.source import Inputs
 from clustlib.kernels import entropy
 from clustlib.kernels.arrays import Array, ranks_among_equals
 from clustlib.kernels.hashing import hash_rows, mix
@@ -25,10 +24,9 @@ from clustlib.methods.anomalies.choosing import Choice, choose_columns
 from clustlib.methods.anomalies.geometry import fit_geometry
 from clustlib.methods.anomalies.numbers import NUMBER, UNREADABLE, Numbers, Scaling, read_table, robust_span
 from clustlib.methods.anomalies.sampling import sample_table, with_hashes
-from clustlib.methods.anomalies.table import Measures, TableJudge, spread_vectors, working_name
-from clustlib.methods.anomalies.verdict import DEFAULT_THRESHOLD, Judged, require_rows
-from clustlib.methods.embedding import given_dimensions
-from clustlib.methods.model import Inputs
+from clustlib.methods.anomalies.scoring import DEFAULT_THRESHOLD, ScoredInput, require_rows
+from clustlib.methods.anomalies.table_scorer import Measures, TableScorer, spread_vectors, working_name
+from clustlib.methods.topics.projector import given_dimensions
 from clustlib.settings.anomalies import AnomalySettings
 
 COUNTS = (2, 3, 5, 8, 13)
@@ -41,47 +39,41 @@ class NoNumbers(Exception):
     """The table has no numeric column, and its free text is the better thing to score."""
 
 
-@contextmanager
-def judge_table(
-    feed: Feed, inputs: Inputs, settings: AnomalySettings, text: Sequence[str]
-) -> Iterator[Judged]:
-    blocks = feed.blocks(settings.driver_rows)
-    # Arrow reads a file again as quickly as it would read a cache.
-    with nullcontext(blocks) if feed.direct else blocks.cached() as stored:
-        with stage("read"):
-            hashed = stored.map(partial(with_hashes, list(inputs.others)))
-            sample, rows = sample_table(hashed, settings.sample_rows, settings.seed)
-        require_rows(rows)
-        vector = (
-            (inputs.others[columns.VECTOR], given_dimensions(sample)) if settings.vector_column else ("", 0)
+def fit_table(
+    stored: Blocks[pa.Table], inputs: Inputs, settings: AnomalySettings, text: Sequence[str]
+) -> ScoredInput:
+    with stage("read"):
+        hashed = stored.map(partial(with_hashes, list(inputs.others)))
+        sample, rows = sample_table(hashed, settings.sample_rows, settings.seed)
+    require_rows(rows)
+    vector = (inputs.others[columns.VECTOR], given_dimensions(sample)) if settings.vector_column else ("", 0)
+    names = [f"{vector[0]}[{place}]" for place in range(vector[1])] or list(inputs.others.values())
+    if len(names) > MOST_COLUMNS:
+        raise InputError(f"{len(names):,} columns are over the limit of {MOST_COLUMNS:,}. Choose fewer.")
+    tables, sample = (
+        stored.map(lambda table: spread_vectors(table, *vector)),
+        spread_vectors(sample, *vector),
+    )
+    with stage("columns"):
+        named = sample.select(map(working_name, names)).rename_columns(names)
+        choice = choose_columns(
+            named,
+            rows,
+            replace(settings, vector_column=None, columns=tuple(names)) if vector[1] else settings,
         )
-        names = [f"{vector[0]}[{place}]" for place in range(vector[1])] or list(inputs.others.values())
-        if len(names) > MOST_COLUMNS:
-            raise InputError(f"{len(names):,} columns are over the limit of {MOST_COLUMNS:,}. Choose fewer.")
-        tables, sample = (
-            stored.map(lambda table: spread_vectors(table, *vector)),
-            spread_vectors(sample, *vector),
-        )
-        with stage("columns"):
-            named = sample.select(map(working_name, names)).rename_columns(names)
-            choice = choose_columns(
-                named,
-                rows,
-                replace(settings, vector_column=None, columns=tuple(names)) if vector[1] else settings,
-            )
-            if not choice.numeric and set(text) - set(choice.categorical):
-                raise NoNumbers
-            categories = _varied_categories(tables, choice, settings)
-        measures = None
-        summary: dict[str, Any] = {}
-        if choice.numeric:
-            sample, measures, summary = _fit_numbers(tables, sample, choice.numeric, settings)
-        judge = TableJudge(choice.numeric, measures, categories, vector)
-        if not vector[1]:
-            inputs = Inputs(others={working_name(name): name for name in (*choice.numeric, *categories)})
-        summary["columns"] = asdict(choice)
-        shown, keywords = _describe(judge, sample[:_SHOWN_ROWS])
-        yield Judged(judge, inputs, stored.map(judge.judge), shown, keywords, summary)
+        if not choice.numeric and set(text) - set(choice.categorical):
+            raise NoNumbers
+        categories = _varied_categories(tables, choice, settings)
+    measures = None
+    summary: dict[str, Any] = {}
+    if choice.numeric:
+        sample, measures, summary = _fit_numbers(tables, sample, choice.numeric, settings)
+    scorer = TableScorer(choice.numeric, measures, categories, vector)
+    if not vector[1]:
+        inputs = Inputs(others={working_name(name): name for name in (*choice.numeric, *categories)})
+    summary["columns"] = asdict(choice)
+    shown, keywords = _describe(scorer, sample[:_SHOWN_ROWS])
+    return ScoredInput(scorer, inputs, stored.map(scorer.score), shown, keywords, summary)
 
 
 def _varied_categories(
@@ -122,29 +114,29 @@ def _fit_numbers(
         return fitted(read)[rows], Numbers(read.values, read.states[columns.usable(table)]).state_counts()
 
     points = fitted(numbers).astype(np.float64)
-    with tables.map(encode).cached() as encoded:
-        with stage("entropy"):
-            moments, state_counts = encoded.reduce(
-                lambda block: (entropy.column_moments(block[0].astype(np.float64)), block[1]),
-                lambda left, right: (entropy.merge_moments(left[0], right[0]), add(left[1], right[1])),
-            )
-            require_rows(moments.rows)
-            blocks = encoded.flat_map(lambda block: in_chunks(block[0]))
-            weights = kmeans.weigh_columns(blocks, moments)
-        if settings.rule == "strikes":
-            metrics = [np.square(scaling.span)]  # the plain distance, in the columns' own units
-            seeding = weights * metrics[0]
-        else:
-            seeding = weights / np.maximum(moments.variance, 1e-30)
-            metrics = [seeding, robust_span(points, 0.005) ** -2]
-        members = kmeans.fit_members(blocks, moments.rows, points, seeding, metrics, COUNTS, settings)
+    encoded = tables.map(encode).cache()
+    with stage("entropy"):
+        moments, state_counts = encoded.reduce(
+            lambda block: (entropy.column_moments(block[0].astype(np.float64)), block[1]),
+            lambda left, right: (entropy.merge_moments(left[0], right[0]), add(left[1], right[1])),
+        )
+        require_rows(moments.rows)
+        blocks = encoded.flat_map(lambda block: in_chunks(block[0]))
+        weights = kmeans.weigh_columns(blocks, moments)
+    if settings.rule == "strikes":
+        metrics = [np.square(scaling.span)]  # the plain distance, in the columns' own units
+        seeding = weights * metrics[0]
+    else:
+        seeding = weights / np.maximum(moments.variance, 1e-30)
+        metrics = [seeding, robust_span(points, 0.005) ** -2]
+    members = kmeans.fit_members(blocks, moments.rows, points, seeding, metrics, COUNTS, settings)
     with stage("calibrate"):
         geometry = fit_geometry(points, members, settings, tabular=True)
         measures = Measures(scaling, geometry, state_counts, np.zeros(0))
-        clusters, scores = measures.judge(numbers)
+        clusters, scores = measures.score(numbers)
         usual = scores <= max(DEFAULT_THRESHOLD, np.median(scores))
         values = np.where(numbers.states == NUMBER, numbers.values, np.nan)[usual]
-        ranges = reasons.usual_ranges(values, clusters[usual], len(geometry.yardsticks[0].centres))
+        ranges = reasons.usual_ranges(values, clusters[usual], len(geometry.distance_models[0].centres))
     for name, count in zip(numeric, state_counts[:, UNREADABLE], strict=True):
         if count:
             warn(
@@ -168,18 +160,18 @@ def _by_value(sample: pa.Table, decimals: dict[str, str], seed: int) -> tuple[pa
     return sample.take(rows), Numbers(values[rows], states[rows])
 
 
-def _describe(judge: TableJudge, sample: pa.Table) -> tuple[Rows, list[list[str]]]:
+def _describe(scorer: TableScorer, sample: pa.Table) -> tuple[Rows, list[list[str]]]:
     """The sample as the report shows it, least strange first, and what sets each cluster apart."""
-    verdict = replace(judge, vector=("", 0)).judge(sample)
-    names = [*judge.decimals, *judge.categories][:8]
+    batch = replace(scorer, vector=("", 0)).score(sample)
+    names = [*scorer.decimals, *scorer.categories][:8]
     cells = sample.select(map(working_name, names)).to_pylist()
     excerpts = [reasons.excerpt(names, list(row.values())) for row in cells]
     table = pa.table(
-        {columns.ID: sample[columns.ID], columns.CLUSTER: verdict.clusters, columns.EXCERPT: excerpts}
+        {columns.ID: sample[columns.ID], columns.CLUSTER: batch.clusters, columns.EXCERPT: excerpts}
     )
-    order = np.argsort(verdict.scores, kind="stable")
-    if judge.measures is None:
+    order = np.argsort(batch.scores, kind="stable")
+    if scorer.measures is None:
         return Rows.without_vectors(table).take(order), [[]]
-    points = np.clip(judge.measures.scaling.scale(judge.read(sample)), -_FENCE, _FENCE)
-    keywords = reasons.cluster_traits(list(judge.decimals), judge.measures.ranges)
+    points = np.clip(scorer.measures.scaling.scale(scorer.read(sample)), -_FENCE, _FENCE)
+    keywords = reasons.cluster_traits(list(scorer.decimals), scorer.measures.ranges)
     return Rows(table, points).take(order), keywords

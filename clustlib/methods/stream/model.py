@@ -7,16 +7,17 @@ import numpy as np
 import pyarrow as pa
 
 from clustlib.engine import columns
-from clustlib.engine.strings import places_in
+from clustlib.engine.strings import indices_in
 from clustlib.io.models import Saved
+from clustlib.io.source import Inputs
 from clustlib.kernels.affinity import Schedule
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.sparse import renumbered, scaled, unit_rows
-from clustlib.kernels.tracking import Rules, match
-from clustlib.methods.model import Inputs, Model
-from clustlib.methods.stream.bags import Bag, bag_of
+from clustlib.kernels.tracking import TrackerParams, match
+from clustlib.methods.model import Model
 from clustlib.methods.stream.saving import restored_state, saved_state
 from clustlib.methods.stream.state import State
+from clustlib.methods.stream.window_matrix import WindowMatrix, window_matrix
 from clustlib.text.analysis import Analyser
 from clustlib.text.vocabulary import inverse_frequencies
 
@@ -25,13 +26,13 @@ WINDOW_START = "window_start"
 _NOVEL_UNDER = 0.08  # a cosine; at the link similarity most long documents of known topics would be novel
 
 
-def closest_topics(bag: Bag, state: State, rules: Rules) -> tuple[Array, Array]:
+def closest_topics(matrix: WindowMatrix, state: State, params: TrackerParams) -> tuple[Array, Array]:
     """For each row, the id of its topic (-1 if it shares a term with none) and their cosine."""
-    places = places_in(state.terms, bag.terms)
+    indices = indices_in(state.terms, matrix.terms)
     # Unknown terms count in a row's length: a text of mostly new words is far from every topic.
-    idf = np.append(state.idf, inverse_frequencies(np.zeros(1), state.documents))[places]
-    rows = renumbered(unit_rows(scaled(bag.rows, idf)), places, len(state.terms))
-    best, cosines = match(rows, scaled(state.centres, state.idf), rules, state.power)
+    idf = np.append(state.idf, inverse_frequencies(np.zeros(1), state.documents))[indices]
+    rows = renumbered(unit_rows(scaled(matrix.rows, idf)), indices, len(state.terms))
+    best, cosines = match(rows, scaled(state.centres, state.idf), params, state.power)
     return np.append(state.topics["id"], -1)[best], cosines
 
 
@@ -53,7 +54,7 @@ class StreamModel(Model):
     inputs: Inputs
     analyser: Analyser
     state: State
-    rules: Rules
+    params: TrackerParams
     clusters: list[dict[str, Any]]
 
     @property
@@ -63,16 +64,22 @@ class StreamModel(Model):
 
     def predict(self, table: pa.Table) -> pa.Table:
         counted = self.analyser.count(table)
-        bag, distinct = bag_of(counted.counts[columns.usable(counted.table)], counted.terms)
-        ids, cosines = closest_topics(bag, self.state, self.rules)
+        matrix, distinct = window_matrix(counted.counts[columns.usable(counted.table)], counted.terms)
+        ids, cosines = closest_topics(matrix, self.state, self.params)
         novel = {"is_novel": pa.array(cosines[distinct] < _NOVEL_UNDER)}
-        judged = columns.null_where_skipped(counted.table, novel)
-        return with_topics(judged, ids[distinct], cosines[distinct], "no_known_terms")
+        fitted = columns.null_where_skipped(counted.table, novel)
+        return with_topics(fitted, ids[distinct], cosines[distinct], "no_known_terms")
 
     def saved(self) -> Saved:
-        return Saved({"text": self.analyser.to_json(), "rules": asdict(self.rules)}) | saved_state(self.state)
+        return Saved({"text": self.analyser.to_json(), "rules": asdict(self.params)}) | saved_state(
+            self.state
+        )
 
     @classmethod
     def restore(cls, saved: Saved, inputs: Inputs, clusters: list[dict[str, Any]]) -> Self:
-        rules = Rules(**saved.facts["rules"] | {"schedule": Schedule(**saved.facts["rules"]["schedule"])})
-        return cls(inputs, Analyser.from_json(saved.facts["text"]), restored_state(saved), rules, clusters)
+        params = TrackerParams(
+            **saved.metadata["rules"] | {"schedule": Schedule(**saved.metadata["rules"]["schedule"])}
+        )
+        return cls(
+            inputs, Analyser.from_json(saved.metadata["text"]), restored_state(saved), params, clusters
+        )

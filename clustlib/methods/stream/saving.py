@@ -16,8 +16,8 @@ def saved_state(state: State) -> Saved:
         "frequencies": state.frequencies,
         "topics": state.topics,
     }
-    facts = {"documents": state.documents, "next_id": state.next_id}
-    return Saved(facts, arrays) | Saved.of_sparse("centres", state.centres)
+    metadata = {"documents": state.documents, "next_id": state.next_id}
+    return Saved(metadata, arrays) | Saved.of_sparse("centres", state.centres)
 
 
 def restored_state(saved: Saved) -> State:
@@ -25,10 +25,10 @@ def restored_state(saved: Saved) -> State:
     return State(
         terms=Vocabulary.from_arrays(saved.arrays).terms[: len(frequencies)],
         frequencies=frequencies,
-        documents=saved.facts["documents"],
+        documents=saved.metadata["documents"],
         topics=saved.arrays["topics"],
         centres=saved.sparse("centres"),
-        next_id=saved.facts["next_id"],
+        next_id=saved.metadata["next_id"],
     )
 
 

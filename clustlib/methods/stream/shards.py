@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
 from clustlib.engine.rows import by_key
+from clustlib.engine.strings import hash_strings
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
-from clustlib.methods.stream.bags import Bag, bag_of, condensed, grouped, joined
-from clustlib.methods.stream.chain import rules_of
-from clustlib.methods.stream.timeline import TEXT_HASH, WINDOW
+from clustlib.methods.stream.chain import tracker_params
+from clustlib.methods.stream.timeline import WINDOW
+from clustlib.methods.stream.window_matrix import WindowMatrix, condensed, grouped, joined, window_matrix
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.analysis import Analyser
 
@@ -30,8 +31,8 @@ class Shard:
     window: int
     number: int
     table: pa.Table
-    bag: Bag
-    distinct: Array  # by usable row of the table: its row of the bag
+    matrix: WindowMatrix
+    distinct: Array  # by usable row of the table: its row of the matrix
 
 
 @dataclass(frozen=True)
@@ -55,58 +56,58 @@ class Layout:
             key, room = key + count - 1, room - size
         return cls(windows, rows, shards, np.array(first_keys))
 
-    def keys(self, places: slice) -> range:
+    def keys(self, indices: slice) -> range:
         """Of a run of windows."""
-        firsts = self.first_keys[places].tolist()
-        return range(firsts[0], firsts[-1] + int(self.shards[places][-1]))
+        firsts = self.first_keys[indices].tolist()
+        return range(firsts[0], firsts[-1] + int(self.shards[indices][-1]))
 
 
 def group_shards(
     tables: Blocks[pa.Table], layout: Layout, analyser: Analyser, settings: StreamSettings
 ) -> Callable[[slice], Blocks[Shard]]:
     """Gives the shards of a run of the layout's windows. No step here depends on another window."""
-    keys, rules = len(layout.keys(slice(None))), rules_of(settings)
+    keys, params = len(layout.keys(slice(None))), tracker_params(settings)
 
     def route(table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
         table = table.filter(table[WINDOW].is_valid())
-        places = np.searchsorted(layout.windows, table[WINDOW].to_numpy())
+        indices = np.searchsorted(layout.windows, table[WINDOW].to_numpy())
         # Rows without text would all share one hash, and so one task.
         empty = pc.binary_length(table[columns.TEXT]).fill_null(0).to_numpy() == 0
-        hashes = np.where(empty, np.arange(len(empty)), table[TEXT_HASH].to_numpy())
-        numbers = (mix(hashes, settings.seed) % layout.shards[places].astype(np.uint64)).astype(np.int64)
-        for key, rows in by_key(layout.first_keys[places] + numbers, keys):
-            yield key, table.take(rows).drop_columns(TEXT_HASH)
+        hashes = np.where(empty, np.arange(len(empty), dtype=np.uint64), hash_strings(table[columns.TEXT]))
+        numbers = (mix(hashes, settings.seed) % layout.shards[indices].astype(np.uint64)).astype(np.int64)
+        for key, rows in by_key(layout.first_keys[indices] + numbers, keys):
+            yield key, table.take(rows)
 
     def group(wanted: range, task: tuple[int, list[pa.Table]]) -> Iterator[Shard]:
         key, counted = task[0], analyser.count(pa.concat_tables(task[1]).combine_chunks())
-        places = np.searchsorted(layout.windows, counted.table[WINDOW].to_numpy())
+        indices = np.searchsorted(layout.windows, counted.table[WINDOW].to_numpy())
         usable = columns.usable(counted.table)
-        for place, rows in by_key(places, len(layout.windows)):
+        for place, rows in by_key(indices, len(layout.windows)):
             if place not in wanted:  # a key's small windows may fall in two runs
                 continue
-            bag, distinct = bag_of(counted.counts[rows[usable[rows]]], counted.terms)
-            bag = grouped(bag, rules) if settings.carry == "centres" else bag
+            matrix, distinct = window_matrix(counted.counts[rows[usable[rows]]], counted.terms)
+            matrix = grouped(matrix, params) if settings.carry == "centres" else matrix
             number = int(key - layout.first_keys[place])
-            yield Shard(int(layout.windows[place]), number, counted.table.take(rows), bag, distinct)
+            yield Shard(int(layout.windows[place]), number, counted.table.take(rows), matrix, distinct)
 
     routed = tables.flat_map(route).shuffle_by_range(keys)
-    return lambda places: routed(layout.keys(places)).flat_map(
-        partial(group, range(len(layout.windows))[places])
+    return lambda indices: routed(layout.keys(indices)).flat_map(
+        partial(group, range(len(layout.windows))[indices])
     )
 
 
-def summarise_shards(shards: Blocks[Shard], count: int, settings: StreamSettings) -> Bag:
-    """A large window as one bag of bounded size: the groups are grouped again, up a fixed tree."""
-    rules = rules_of(settings)
+def summarise_shards(shards: Blocks[Shard], count: int, settings: StreamSettings) -> WindowMatrix:
+    """A large window as one matrix of bounded size: the groups are grouped again, up a fixed tree."""
+    params = tracker_params(settings)
 
-    def summary(bag: Bag) -> Bag:
-        return condensed(bag, settings.shard_size, settings.vocabulary_size)
+    def summary(matrix: WindowMatrix) -> WindowMatrix:
+        return condensed(matrix, settings.shard_size, settings.vocabulary_size)
 
-    def merge(task: tuple[int, list[tuple[int, Bag]]]) -> tuple[int, Bag]:
-        bags = [bag for _, bag in sorted(task[1], key=lambda part: part[0])]
-        return task[0], summary(grouped(joined(bags), rules))
+    def merge(task: tuple[int, list[tuple[int, WindowMatrix]]]) -> tuple[int, WindowMatrix]:
+        matrices = [matrix for _, matrix in sorted(task[1], key=lambda part: part[0])]
+        return task[0], summary(grouped(joined(matrices), params))
 
-    level = shards.map(lambda shard: (shard.number, summary(shard.bag)))
+    level = shards.map(lambda shard: (shard.number, summary(shard.matrix)))
     while count > 1:
         count = -(-count // _FAN_IN)
         parents = level.map(lambda part: (part[0] // _FAN_IN, part))

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from clustlib.engine.strings import places_in
+from clustlib.engine.strings import indices_in
 from clustlib.kernels.arrays import Array, Sparse
-from clustlib.kernels.sparse import group_sums, kept_places, renumbered, scaled, top_per_row
+from clustlib.kernels.sparse import group_sums, kept_indices, renumbered, scaled, top_per_row
 from clustlib.kernels.tracking import flattening
-from clustlib.methods.stream.bags import heaviest
+from clustlib.methods.stream.window_matrix import heaviest
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.vocabulary import inverse_frequencies
 
@@ -67,28 +67,28 @@ class State:
         return flattening(self.frequencies.sum(dtype=np.float64) / max(self.documents, 1))
 
     def after(self, update: Update, settings: StreamSettings) -> "State":
-        opened, places = self.opened(update.terms, update.frequencies, update.documents, settings)
-        return opened.closed(update, places, settings)
+        opened, indices = self.opened(update.terms, update.frequencies, update.documents, settings)
+        return opened.closed(update, indices, settings)
 
     def opened(
         self, terms: pa.Array, frequencies: Array, documents: int, settings: StreamSettings
     ) -> tuple["State", Array]:
         """The state as a window finds it: faded, and with the window's terms, whose places come too."""
         # The window's terms make the hash table, since they are the fewer.
-        found = places_in(terms, self.terms)
-        places = np.full(len(terms), -1, np.int32)
-        places[found[found >= 0]] = np.flatnonzero(found >= 0)
-        unseen = places < 0
-        places[unseen] = len(self.terms) + np.arange(unseen.sum())
+        found = indices_in(terms, self.terms)
+        indices = np.full(len(terms), -1, np.int32)
+        indices[found[found >= 0]] = np.flatnonzero(found >= 0)
+        unseen = indices < 0
+        indices[unseen] = len(self.terms) + np.arange(unseen.sum())
         known = pa.concat_arrays([self.terms, terms.filter(unseen)])
         counts = np.pad(self.frequencies * np.float32(_TERM_DECAY), (0, len(known) - len(self.terms)))
-        counts[places] += frequencies.astype(np.float32)
+        counts[indices] += frequencies.astype(np.float32)
         faded = (self.centres.data * np.float32(_fading(settings)), self.centres.indices, self.centres.indptr)
         centres = sparse.csr_array(faded, shape=(len(self.topics), len(known)))
         total = self.documents * _TERM_DECAY + documents
-        return replace(self, terms=known, frequencies=counts, documents=total, centres=centres), places
+        return replace(self, terms=known, frequencies=counts, documents=total, centres=centres), indices
 
-    def closed(self, update: Update, places: Array, settings: StreamSettings) -> "State":
+    def closed(self, update: Update, indices: Array, settings: StreamSettings) -> "State":
         """An opened state with the window's topics added, and the faint ones retired."""
         born = np.zeros(np.count_nonzero(update.ids >= self.next_id), TOPIC)
         born["id"], born["first_seen"] = update.ids[update.ids >= self.next_id], update.window
@@ -99,7 +99,7 @@ class State:
         topics["past_size"] = topics["past_size"] * settings.decay + topics["last_size"]
         topics["past_total"] = topics["past_total"] * settings.decay + update.sizes.sum()
 
-        sums = renumbered(update.sums, places, len(self.terms))
+        sums = renumbered(update.sums, indices, len(self.terms))
         if settings.carry == "centres":
             old = active[: len(active) - len(born)]
             both = sparse.vstack([self.centres[old], sums], "csr")
@@ -126,7 +126,7 @@ class State:
             return self
         in_a_centre = np.bincount(self.centres.indices, minlength=len(self.terms)) > 0
         kept = heaviest(self.frequencies + in_a_centre * self.documents, int(most_terms * _ROOM))
-        centres = renumbered(self.centres, kept_places(kept), int(kept.sum()))
+        centres = renumbered(self.centres, kept_indices(kept), int(kept.sum()))
         return replace(
             self, terms=self.terms.filter(kept), frequencies=self.frequencies[kept], centres=centres
         )

@@ -1,74 +1,92 @@
 """Which window each row belongs to, and how many rows each window has."""
 
+import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql.types import TimestampType
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
-from clustlib.engine.frames import table_blocks
-from clustlib.engine.strings import hash_strings
+from clustlib.engine.rows import by_key
+from clustlib.engine.strings import as_texts, hash_strings, indices_in, valid_texts
+from clustlib.engine.tables import resized
 from clustlib.errors import InputError
+from clustlib.io.source import HAS_OWN_ID
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
 from clustlib.settings.stream import StreamSettings
-from clustlib.settings.times import YEARS, parse_time, possible_orders
+from clustlib.settings.times import DAY, YEARS, parse_time, possible_orders
+from clustlib.text.cleaning import Cleaner
+from clustlib.text.masking import masked, masked_texts
 
-TIME = columns.INTERNAL + "time"  # the user's times, or for count windows anything that orders the rows
-WINDOW = columns.INTERNAL + "window"  # null where the time cannot be read
-TEXT_HASH = columns.INTERNAL + "text_hash"
+TIME = columns.INTERNAL + "time"  # the user's times
+WINDOW = columns.INTERNAL + "window"  # null where the time cannot be used
+ROW_TIME, ROW_KEY = "row_time", "row_key"  # the key is equal where a row comes again
+INSTANT = pa.timestamp("us", "UTC")
 
-_ROW_BITS = 33  # monotonically_increasing_id puts the partition above these
+_STRAY_GAP = 2 * 365 * DAY  # longer than any pause between yearly rows
+_STRAY_SHARE = 0.1  # more rows than this are a period of their own, however far from the others
+_RANKED_ROWS = 20_000  # that one task puts in order
 
 
 @dataclass(frozen=True)
-class Census:
+class WindowCounts:
     rows: Counter[int] = field(default_factory=Counter)  # by window
     bytes: int = 0
     undated: int = 0
-    outside: int = 0  # left out by the start or the end
-    checksum: int = 0  # of the ids and texts, in any order
-    unread: tuple[str, ...] = ()  # an example from each block
-    # Among the dates whose year comes last: how many allow only `dmy`, only `mdy`, or `both`.
-    orders: Counter[str] = field(default_factory=Counter)
 
-    def __add__(self, other: "Census") -> "Census":
-        total = Census(*(getattr(self, own.name) + getattr(other, own.name) for own in fields(self)))
-        return replace(total, checksum=total.checksum % 2**64, unread=tuple(sorted(total.unread)[:1]))
+    def __add__(self, other: "WindowCounts") -> "WindowCounts":
+        return WindowCounts(*(getattr(self, own.name) + getattr(other, own.name) for own in fields(self)))
+
+    @property
+    def total(self) -> int:
+        return self.rows.total() + self.undated
 
 
 @dataclass(frozen=True)
 class Timeline:
-    tables: Blocks[pa.Table]  # cached, with `WINDOW` and `TEXT_HASH`
-    census: Census
-    date_order: str | None
+    tables: Blocks[pa.Table]  # with `WINDOW`
+    counts: WindowCounts
 
-    def rows_of(self, window: int | None) -> Blocks[pa.Table]:
-        """Non-empty tables of one window's rows, or with None of those that have no window."""
-        wanted = pc.field(WINDOW).is_null() if window is None else pc.field(WINDOW) == window
-        return self.tables.flat_map(lambda table: filter(len, [table.filter(wanted)]))
+    @classmethod
+    def of(cls, tables: Blocks[pa.Table]) -> "Timeline":
+        return cls(tables, tables.reduce(_window_counts, empty=WindowCounts()))
 
-    def later_by(self, rows: int) -> "Timeline":
-        """Count windows, numbered as if that many rows had come before."""
-        tables = self.tables.map(
-            lambda table: columns.with_columns(table, {WINDOW: pc.add(table[WINDOW], rows)})
+    def between(self, first: float, last: float) -> "Timeline":
+        """The rows of those windows, and of the ones between."""
+        rows = Counter(
+            {window: count for window, count in self.counts.rows.items() if first <= window <= last}
         )
-        moved = Counter({window + rows: count for window, count in self.census.rows.items()})
-        return Timeline(tables, replace(self.census, rows=moved), None)
+        size = self.counts.bytes * rows.total() // max(1, self.counts.total)
+        wanted = pc.field(WINDOW).isin(pa.array(rows, pa.int64()))
+        return Timeline(rows_where(self.tables, wanted), WindowCounts(rows, size))
+
+    @property
+    def undated(self) -> Blocks[pa.Table]:
+        return rows_where(self.tables, pc.field(WINDOW).is_null())
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """A call's rows, masked and keyed, and what could not be placed among them."""
+
+    timeline: Timeline
+    date_order: str | None = None
+    outside: int = 0  # left out by the start or the end
+    example: str = ""  # of a time that cannot be used
+
+
+def rows_where(tables: Blocks[pa.Table], wanted: pc.Expression) -> Blocks[pa.Table]:
+    return tables.flat_map(lambda table: filter(len, [table.filter(wanted)]))
 
 
 def window_type(settings: StreamSettings) -> pa.DataType:
     """Of `window_start` and `first_seen`: an instant, or for count windows the number of rows before."""
-    return pa.int64() if settings.window_size else pa.timestamp("us", "UTC")
+    return pa.int64() if settings.window_size else INSTANT
 
 
 def window_column(windows: Array, settings: StreamSettings) -> pa.Array:
@@ -77,100 +95,157 @@ def window_column(windows: Array, settings: StreamSettings) -> pa.Array:
     )
 
 
-@contextmanager
-def open_timeline(frame: DataFrame, settings: StreamSettings) -> Iterator[Timeline]:
-    """The rows from the start to the end, and those whose time cannot be read."""
-    with ExitStack() as caches:
-        if settings.window_size:
-            frame = caches.enter_context(_numbered(frame))
-        elif isinstance(frame.schema[TIME].dataType, TimestampType):
-            frame = frame.withColumn(TIME, F.floor(F.unix_micros(TIME) / 1_000_000))
-        else:
-            frame = frame.withColumn(TIME, F.make_valid_utf8(F.col(TIME).cast("string")))
-        tables = table_blocks(frame.withColumn(TEXT_HASH, F.xxhash64(columns.TEXT)), settings.driver_rows)
-
-        def stamped(settings: StreamSettings) -> Timeline:
-            pairs = caches.enter_context(tables.map(partial(_stamp, settings=settings)).cached())
-            return Timeline(
-                pairs.map(lambda pair: pair[0]), pairs.reduce(lambda pair: pair[1]), settings.date_order
-            )
-
-        timeline = stamped(settings)
-        if timeline.census.orders:
-            timeline = stamped(replace(settings, date_order=_told_apart(timeline.census.orders)))
-        census = timeline.census
-        if not census.rows and not census.outside:
-            example = f", such as {census.unread[0]!r}" if census.unread else ""
-            raise InputError(
-                f"No value of the time column can be read as a time{example}. "
-                "Check --time-column; write times like 2024-03-05 08:00, or as epoch seconds."
-            )
-        yield timeline
+def window_numbers(starts: pa.ChunkedArray) -> Array:
+    """The reverse; a missing one is 0."""
+    return starts.cast(pa.int64()).fill_null(0).to_numpy() // (1 if starts.type == pa.int64() else 1_000_000)
 
 
-@contextmanager
-def _numbered(frame: DataFrame) -> Iterator[DataFrame]:
-    """`TIME` as each row's rank in it, without gathering the rows in one task."""
-    ranked = frame.orderBy(TIME).withColumn(TIME, F.monotonically_increasing_id()).persist()
-    try:
-        part = F.shiftright(TIME, _ROW_BITS)
-        sizes = {row[0]: row[1] for row in ranked.groupBy(part).count().collect()}
-        before = np.cumsum([0, *(sizes.get(number, 0) for number in range(max(sizes, default=0)))])
-        yield ranked.withColumn(
-            TIME, F.get(F.lit(before.tolist()), part.cast("int")) + F.col(TIME) % 2**_ROW_BITS
+def read_arrivals(tables: Blocks[pa.Table], settings: StreamSettings, stored: Counter[int]) -> Arrivals:
+    """`stored` counts the stream's rows by window. Count windows are given later, by `with_count_windows`."""
+    order = settings.date_order
+    if not settings.window_size and not order:
+        tables = tables.cache()
+        order = _date_order(tables.reduce(_possible_orders))
+    stamped = tables.map(partial(_stamped, settings, order)).cache()
+    if settings.window_size:
+        return Arrivals(Timeline.of(stamped))
+    found = stamped.reduce(_window_counts)
+    strays = _stray_windows(found.rows, stored, settings)
+    timeline = Timeline.of(stamped.map(partial(_within_bounds, settings, strays)))
+    example = settings.calendar.show(strays[0]) if strays else ""
+    if found.undated:
+        example = masked(stamped.reduce(_unread_example, max)) or example
+    return Arrivals(timeline, order, found.total - timeline.counts.total, example)
+
+
+def with_count_windows(tables: Blocks[pa.Table], first: int, rows_before: int, size: int) -> Blocks[pa.Table]:
+    """The rows numbered in the files' order, in windows of that size, of which one starts at `first`."""
+    lengths: Counter[str] = tables.reduce(_last_rows, Counter.__or__, Counter())
+    names = pa.array(sorted(lengths), pa.string())
+    starts = np.cumsum([0, *(lengths[name] for name in sorted(lengths))])
+
+    def positions(table: pa.Table) -> Array:
+        return starts[indices_in(names, table[columns.FILE])] + table[columns.ROW].to_numpy() - 1
+
+    keys = int(starts[-1]) // _RANKED_ROWS + 1
+    sizes = tables.reduce(
+        lambda table: np.bincount(positions(table) // _RANKED_ROWS, minlength=keys), empty=0
+    )
+    before = rows_before + np.cumsum(sizes) - sizes
+
+    def numbered(bucket: tuple[int, list[pa.Table]]) -> pa.Table:
+        table = pa.concat_tables(bucket[1])
+        ranks = before[bucket[0]] + np.argsort(np.argsort(positions(table)))
+        return columns.with_columns(table, {WINDOW: ranks - (ranks - first) % size})
+
+    routed = tables.flat_map(
+        lambda table: (
+            (key, table.take(rows)) for key, rows in by_key(positions(table) // _RANKED_ROWS, keys)
         )
-    finally:
-        ranked.unpersist()
+    )
+    return routed.shuffle(keys).map(numbered).map_partitions(resized).cache()
 
 
-def _told_apart(orders: Counter[str]) -> str:
-    if bool(orders["dmy"]) != bool(orders["mdy"]):
-        return "dmy" if orders["dmy"] else "mdy"
+def _last_rows(table: pa.Table) -> Counter[str]:
+    found = table.group_by(columns.FILE).aggregate([(columns.ROW, "max")])
+    return Counter(dict(zip(*found.to_pydict().values(), strict=True)))
+
+
+def _window_counts(table: pa.Table) -> WindowCounts:
+    windows, rows = np.unique(table[WINDOW].drop_null().to_numpy(), return_counts=True)
+    by_window = Counter(dict(zip(windows.tolist(), rows.tolist(), strict=True)))
+    return WindowCounts(by_window, table.nbytes, table[WINDOW].null_count)
+
+
+def _spellings(times: pa.ChunkedArray) -> pa.DictionaryArray:
+    return valid_texts(as_texts(times)).dictionary_encode()
+
+
+def _possible_orders(table: pa.Table) -> Counter[str]:
+    """Among the dates whose year comes last: how many allow only `dmy`, only `mdy`, or `both`."""
+    if table[TIME].type != pa.string():
+        return Counter()
+    spellings = _spellings(table[TIME]).dictionary
+    spellings = spellings.filter(pc.match_substring_regex(spellings, r"^\s*\pN\pN?\PN")).to_pylist()
+    return Counter(
+        "both" if len(each) > 1 else each.pop() for each in map(possible_orders, spellings) if each
+    )
+
+
+def _date_order(orders: Counter[str]) -> str | None:
+    if not orders or bool(orders["dmy"]) != bool(orders["mdy"]):
+        return next((order for order in ("dmy", "mdy") if orders[order]), None)
     cause = "has both orders" if orders["dmy"] else "has dates such as 05/03/2024"
     raise InputError(
         f"The time column {cause}, so day and month can't be told apart. "
-        "Add --date-order dmy or --date-order mdy, or write dates like 2024-03-05."
+        "Set --date-order to dmy or mdy, or write dates like 2024-03-05."
     )
 
 
-def _stamp(table: pa.Table, settings: StreamSettings) -> tuple[pa.Table, Census]:
-    if settings.window_size:
-        windows = pa.array(table[TIME].to_numpy() // settings.window_size * settings.window_size)
-        selected, census = np.ones(table.num_rows, bool), Census()
+def _instants(times: pa.ChunkedArray, settings: StreamSettings, order: str | None) -> pa.Array:
+    """Whole seconds; null where there is no time, or only the zero that stands for a missing one."""
+    if pa.types.is_timestamp(times.type) and times.type.tz:
+        seconds = times.cast(pa.int64()).fill_null(0).to_numpy() // 1_000_000
     else:
-        windows, selected, census = _time_windows(table[TIME].combine_chunks(), settings)
-    table = columns.with_columns(table.drop_columns(TIME), {WINDOW: windows}).filter(selected)
-    found, counts = np.unique(table[WINDOW].drop_null().to_numpy(), return_counts=True)
-    rows = mix(hash_strings(table[columns.ID]) + table[TEXT_HASH].to_numpy().view(np.uint64))
-    return table, replace(
-        census,
-        rows=Counter(dict(zip(found.tolist(), counts.tolist(), strict=True))),
-        bytes=table.nbytes,
-        undated=table[WINDOW].null_count,
-        outside=int((~selected).sum()),
-        checksum=int(rows.sum()),
-    )
+        spellings, zone = _spellings(times), settings.calendar.zone
+        parsed = [parse_time(value, zone, order) for value in spellings.dictionary.to_pylist()]
+        seconds = pa.array(parsed, pa.int64()).take(spellings.indices).fill_null(0).to_numpy()
+    years = 1970 + seconds / (365.25 * DAY)
+    return pa.array(seconds, mask=(years < YEARS.start) | (years >= YEARS.stop) | (abs(seconds) < DAY))
 
 
-def _time_windows(times: pa.Array, settings: StreamSettings) -> tuple[pa.Array, Array, Census]:
-    """Each row's window, whether the row is selected, and what could not be read."""
-    calendar, encoded = settings.calendar, times.dictionary_encode()
-    values = encoded.dictionary.to_pylist()
-    if pa.types.is_integer(times.type):
-        earliest, latest = ((year - 1970) * 365.25 * 86400 for year in (YEARS.start, YEARS.stop))
-        parsed = [value if earliest <= value < latest else None for value in values]
-    else:
-        parsed = [parse_time(value, calendar.zone, settings.date_order) for value in values]
-    unread = [str(value) for value, instant in zip(values, parsed, strict=True) if instant is None]
-    allowed = [] if settings.date_order else list(filter(None, map(possible_orders, unread)))
-    orders = Counter("both" if len(each) > 1 else each.pop() for each in allowed)
+def _stamped(settings: StreamSettings, order: str | None, table: pa.Table) -> pa.Table:
+    """The text is masked here, so that a row gives the same result now as when it is read from the state."""
+    instants = windows = pa.nulls(len(table), pa.int64())
+    if not settings.window_size:
+        instants, calendar = _instants(table[TIME], settings, order), settings.calendar
+        minutes, indices = np.unique(instants.fill_null(0).to_numpy() // 60, return_inverse=True)
+        starts = np.array([calendar.floor(60 * minute) for minute in minutes.tolist()], np.int64)
+        windows = pa.array(starts[indices], mask=instants.is_null().to_numpy(zero_copy_only=False))
+    # Without a time, only its place in a file tells a row with no id from another of the same text.
+    named = pc.or_(table[HAS_OWN_ID], instants.is_null()).to_numpy()
+    content = table[columns.FINGERPRINT].to_numpy().view(np.uint64)
+    keys = mix(mix(content + hash_strings(table[columns.ID]) * named) + mix(instants.fill_null(0).to_numpy()))
+    texts = masked_texts(Cleaner(settings.strip_pattern).stripped(table[columns.TEXT].combine_chunks()))
+    added = {ROW_TIME: pc.multiply(instants, 1_000_000).cast(INSTANT), ROW_KEY: keys.view(np.int64)}
+    return columns.with_columns(table, added | {columns.TEXT: texts, WINDOW: windows})
 
-    instants = pa.array(parsed, pa.int64()).take(encoded.indices)
-    seconds = instants.fill_null(0).to_numpy()
-    minutes, places = np.unique(seconds // 60, return_inverse=True)
-    starts = np.array([calendar.floor(60 * minute) for minute in minutes.tolist()], np.int64)
-    undated = instants.is_null().to_numpy(zero_copy_only=False)
-    start, end = settings.bounds
-    inside = (seconds >= (-np.inf if start is None else start)) & (seconds < (np.inf if end is None else end))
-    example = tuple(value[:60] for value in sorted(unread)[:1])
-    return pa.array(starts[places], mask=undated), inside | undated, Census(unread=example, orders=orders)
+
+def _unread_example(table: pa.Table) -> str:
+    unread = _spellings(table[TIME].filter(table[WINDOW].is_null())).dictionary
+    return str(pc.max(unread).as_py() or "")[:60]
+
+
+def _stray_windows(rows: Counter[int], stored: Counter[int], settings: StreamSettings) -> list[int]:
+    """The windows of a few rows that lie years from all the others, or in the future when those do not."""
+    every = rows + stored
+    windows, tomorrow = np.array(sorted(every), np.int64), time.time() + DAY
+    cuts = np.flatnonzero((np.diff(windows) >= _STRAY_GAP) | np.diff(windows > tomorrow)) + 1
+    start, end = settings.replaced or (0, 0)
+    future, far = list[int](), list[int]()
+    for period in (each.tolist() for each in np.split(windows, cuts) if len(cuts)):
+        size = sum(every[window] for window in period)
+        if any(stored[window] for window in period) or (start <= period[-1] and period[0] < end and end):
+            continue
+        if period[0] > tomorrow and windows[0] <= tomorrow and (stored or 2 * size <= every.total()):
+            future += period
+        # A stream that was paused for years goes on with a call that has mostly such rows.
+        elif size <= _STRAY_SHARE * every.total() and not (
+            period[0] > max(stored or [0]) and 2 * size > rows.total()
+        ):
+            far += period
+    # An archive may be thin everywhere, and then no part of it is stray.
+    return sorted(future + far * (sum(rows[window] for window in far) <= 2 * _STRAY_SHARE * every.total()))
+
+
+def _within_bounds(settings: StreamSettings, strays: list[int], table: pa.Table) -> pa.Table:
+    is_stray = pc.is_in(table[WINDOW], pa.array(strays, pa.int64()))
+    table = columns.with_columns(table, {WINDOW: pc.if_else(is_stray, None, table[WINDOW])})
+    if settings.bounds == (None, None):
+        return table
+    return table.filter(is_within(table, *settings.bounds) | table[WINDOW].is_null().to_numpy())
+
+
+def is_within(table: pa.Table, start: int | None, end: int | None) -> Array:
+    seconds = window_numbers(table[ROW_TIME])
+    return (seconds >= (-np.inf if start is None else start)) & (seconds < (np.inf if end is None else end))

@@ -17,6 +17,10 @@ def run_on(cli, tmp_path):
             return None, None, outcome
         found = pd.read_parquet(tmp_path / name / "assignments").astype({"id": int}).set_index("id")
         assert len(found) == len(frame)
-        return found.sort_index(), read_json(tmp_path / name / "summary.json"), outcome
+        return (
+            found.sort_index().drop(columns="fingerprint"),
+            read_json(tmp_path / name / "summary.json"),
+            outcome,
+        )
 
     return run

@@ -62,8 +62,8 @@ def test_a_cell_that_breaks_the_columns_convention_is_never_guessed(decimal, cel
 
 def test_a_category_reads_the_same_from_any_format():
     def read(cells):
-        values, places = read_categories(pa.chunked_array([cells]))
-        return values.take(places).to_pylist()
+        values, indices = read_categories(pa.chunked_array([cells]))
+        return values.take(indices).to_pylist()
 
     assert read([200, None]) == read([200.0, np.nan]) == read([" 200.0", ""]) == ["200", ""]
     assert read([True]) == read(["TRUE"])
@@ -108,7 +108,7 @@ def test_an_undecided_column_follows_the_decimal_mark_of_its_neighbours():
 
 def test_an_ambiguous_point_is_refused_until_the_mark_is_given():
     units = ["1.200", "950", "2.000"]
-    with pytest.raises(InputError, match=r"1\.200 could mark decimals or thousands.*--decimal"):
+    with pytest.raises(InputError, match=r"1\.200 could mark decimals or thousands.*`decimal`"):
         choose(units=units)
 
     assert choose(AnomalySettings(decimal="comma"), units=units).numeric == {"units": "comma"}

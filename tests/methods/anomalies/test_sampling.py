@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from clustlib.engine import columns
-from clustlib.engine.blocks import DriverBlocks
+from clustlib.engine.blocks import LocalBlocks
 from clustlib.kernels.hashing import mix
 from clustlib.methods.anomalies.sampling import sample_table, with_hashes
 
@@ -19,7 +19,7 @@ def sample(values, blocks, size):
         )
         for part in np.array_split(values, blocks)
     ]
-    drawn, rows = sample_table(DriverBlocks(tables), size, seed=0)
+    drawn, rows = sample_table(LocalBlocks(tables), size, seed=0)
     assert rows == len(values)
     return drawn["value"].to_numpy()
 

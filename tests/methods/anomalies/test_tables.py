@@ -188,7 +188,7 @@ def test_the_few_values_of_a_mostly_empty_column_are_not_flagged_for_being_there
 
 
 @pytest.mark.parametrize("with_ids", [True, False])
-def test_parquet_read_without_spark_gives_the_same_run(cli, tmp_path, monkeypatch, with_ids):
+def test_parquet_read_without_spark_gives_the_same_run(cli, tmp_path, mount, with_ids):
     frame = payments(600).assign(at=pd.date_range("2024-03-05", periods=600, freq="min", unit="us"))
     if with_ids:
         frame["id"] = pd.array([None, *range(1, 600)], "Int64")
@@ -196,14 +196,10 @@ def test_parquet_read_without_spark_gives_the_same_run(cli, tmp_path, monkeypatc
     frame[:500].to_parquet(tmp_path / "in" / "a.parquet", index=False, row_group_size=70)
     frame[500:].drop(columns="fee.eur").to_parquet(tmp_path / "in" / "b.parquet", index=False)
 
-    def run(name):
-        flags = ("--keep-columns", "score", "--sample-rows", 200)
-        outcome = cli("anomalies", "--input", tmp_path / "in", "--output", tmp_path / name, *flags)
+    def run(name, folder):
+        flags = ("--keep-columns", "score", "--sample-rows", 200, "--driver-rows", 0)
+        outcome = cli("anomalies", "--input", f"{folder}/in", "--output", tmp_path / name, *flags)
         assert outcome.status == 0, outcome.err
         return pd.read_parquet(tmp_path / name / "assignments").sort_values("id", ignore_index=True)
 
-    through_spark = run("spark")
-    monkeypatch.setattr("clustlib.io.direct.LEAST_BYTES", 0)
-    monkeypatch.setattr("clustlib.engine.frames.table_blocks", None)
-
-    pd.testing.assert_frame_equal(run("direct"), through_spark)
+    pd.testing.assert_frame_equal(run("direct", tmp_path), run("spark", mount))

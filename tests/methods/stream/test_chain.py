@@ -12,10 +12,10 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import normalize
 
 from clustlib.errors import InputError
-from clustlib.methods.stream.bags import bag_of, grouped
-from clustlib.methods.stream.chain import rules_of, take_step
+from clustlib.methods.stream.chain import take_step, tracker_params
 from clustlib.methods.stream.saving import restored_state, restored_updates, saved_state, saved_updates
 from clustlib.methods.stream.state import State
+from clustlib.methods.stream.window_matrix import grouped, window_matrix
 from clustlib.settings.stream import StreamSettings
 from tests.corpora import planted, word
 
@@ -26,11 +26,11 @@ def advance(state, window, texts, settings):
     """The next state, the window's update, and each text's topic id."""
     counter = CountVectorizer()
     counts = sparse.csr_array(counter.fit_transform(texts).astype(np.uint16))
-    bag, distinct = bag_of(counts, pa.array(counter.get_feature_names_out(), pa.string()))
-    bag = grouped(bag, rules_of(settings)) if settings.carry == "centres" else bag
-    step = take_step(state, window, bag, settings)
+    matrix, distinct = window_matrix(counts, pa.array(counter.get_feature_names_out(), pa.string()))
+    matrix = grouped(matrix, tracker_params(settings)) if settings.carry == "centres" else matrix
+    step = take_step(state, window, matrix, settings)
     return (
-        step.opened.closed(step.update, step.places, settings),
+        step.opened.closed(step.update, step.indices, settings),
         step.update,
         step.update.ids[step.topic_of[distinct]],
     )
@@ -93,7 +93,7 @@ def test_a_snapshot_and_the_saved_updates_give_the_later_state_to_the_last_bit(c
     replayed = restored_state(saved_state(states[2]))
     for update in restored_updates(saved_updates(updates))[2:]:
         replayed = replayed.after(update, settings)
-    assert saved_state(replayed).facts == saved_state(states[-1]).facts
+    assert saved_state(replayed).metadata == saved_state(states[-1]).metadata
     np.testing.assert_equal(saved_state(replayed).arrays, saved_state(states[-1]).arrays)
 
 

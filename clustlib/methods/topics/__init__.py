@@ -1,0 +1,1 @@
+"""Topics of a fixed corpus: the topic space, fuzzy c-means and the fish swarm."""

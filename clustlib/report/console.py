@@ -1,0 +1,113 @@
+"""The result on standard output: the same for the same input, so free of timings and paths."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from clustlib.report.history import news
+
+SHOWN_CLUSTERS = 30
+_SHOWN_NEWS, _SHOWN_OTHERS, _SHOWN_ANOMALIES = 20, 10, 10
+_CALL_COUNTS = ("late", "already_stored", "outside_range", "removed")
+_SHOWN_KEYWORDS = 8
+
+
+def result_text(summary: dict[str, Any], clusters: list[dict[str, Any]]) -> str:
+    if not summary["rows"]:
+        return "0 rows"
+    if "newest_window" in summary:
+        return _stream(summary, clusters)
+    if "anomalies" in summary:
+        return _anomalies(summary)
+    if not clusters:
+        return headline(
+            summary, f"{summary['vocabulary']:,} terms" if "vocabulary" in summary else "vectorised"
+        )
+    novel = f"\n{summary['novel']:,} novel ({summary['novel_share']:.1%})" if "novel" in summary else ""
+    return cluster_table(summary, clusters) + novel
+
+
+def _anomalies(summary: dict[str, Any]) -> str:
+    count = summary["anomalies"]
+    lines = [headline(summary, f"{count:,} anomal{'y' if count == 1 else 'ies'}")]
+    if chosen := summary.get("columns"):
+        from clustlib.methods.anomalies.choosing import Choice
+
+        lines += Choice(**chosen).lines()
+    if top := summary.get("top_anomalies", [])[:_SHOWN_ANOMALIES]:
+        lines.append(
+            table(("id", "score", "reason"), [(r["id"], f"{r['score']:.2f}", r["reason"]) for r in top])
+        )
+        if count > len(top):
+            lines.append(f"and {count - len(top):,} more in assignments/")
+    return "\n".join(lines)
+
+
+def _stream(summary: dict[str, Any], clusters: list[dict[str, Any]]) -> str:
+    rising = news(clusters)
+    others = [cluster for cluster in clusters if cluster["status"] not in ("new", "growing")]
+    fresh = sum(cluster["status"] == "new" for cluster in rising)
+    counts = ((summary.get(name), name.replace("_", " ")) for name in _CALL_COUNTS)
+    call = ", ".join(f"{count:,} {name}" for count, name in counts if count)
+    lines = [
+        headline(summary, f"{summary['live_topics']:,} live topics"),
+        *[f"This call: {call}"] * bool(call),
+        f"Window {summary['newest_window']}: {sum(cluster['size'] for cluster in clusters):,} documents in "
+        f"{len(clusters):,} topics, {fresh:,} new and {len(rising) - fresh:,} growing",
+    ]
+    sections = {
+        "New and growing": rising[:_SHOWN_NEWS],
+        "Largest of the rest": others[:_SHOWN_OTHERS],
+        "Ended": summary["ended"],
+    }
+    for title, shown in sections.items():
+        if shown:
+            lines += [
+                "",
+                title,
+                table(("cluster", "status", "size", "burst", "keywords"), list(map(_stream_cells, shown))),
+            ]
+    return "\n".join(lines)
+
+
+def _stream_cells(cluster: dict[str, Any]) -> tuple[object, ...]:
+    words = ", ".join(cluster["keywords"][:_SHOWN_KEYWORDS])
+    return (
+        cluster["cluster"],
+        cluster["status"],
+        f"{cluster['size']:,}",
+        f"{cluster['burst_score']:.1f}",
+        words,
+    )
+
+
+def cluster_table(summary: dict[str, Any], clusters: list[dict[str, Any]]) -> str:
+    rows = [
+        (cluster["cluster"], f"{cluster['size']:,}", ", ".join(cluster["keywords"][:_SHOWN_KEYWORDS]))
+        for cluster in clusters[:SHOWN_CLUSTERS]
+    ]
+    lines = [headline(summary, f"{len(clusters):,} topic{'' if len(clusters) == 1 else 's'}")]
+    lines.append(table(("cluster", "size", "keywords"), rows))
+    if len(clusters) > SHOWN_CLUSTERS:
+        lines.append(f"and {len(clusters) - SHOWN_CLUSTERS:,} more in clusters.json")
+    return "\n".join(lines)
+
+
+def headline(summary: dict[str, Any], found: str) -> str:
+    """Such as `1,000 rows, 9 topics; skipped: 2 empty`."""
+    skipped = ", ".join(f"{count:,} {reason}" for reason, count in summary["skipped"].items())
+    return f"{summary['rows']:,} row{'' if summary['rows'] == 1 else 's'}, {found}" + (
+        skipped and f"; skipped: {skipped}"
+    )
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Right-aligned columns, then a last one of free text."""
+    cells = [[_printable(str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(header) - 1)]
+    return "\n".join("  ".join([*map(str.rjust, row, widths), row[-1]]) for row in cells)
+
+
+def _printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text)

@@ -1,0 +1,1 @@
+"""A stream's folder, and what one call does to it."""
