@@ -1,13 +1,13 @@
 """The result on standard output: the same for the same input, so free of timings and paths."""
 
-import unicodedata
-from collections.abc import Sequence
 from typing import Any
 
+from clustlib.report.anomaly_text import anomaly_text
 from clustlib.report.history import news
+from clustlib.report.plain_text import headline, table
 
 SHOWN_CLUSTERS = 30
-_SHOWN_NEWS, _SHOWN_OTHERS, _SHOWN_ANOMALIES = 20, 10, 10
+_SHOWN_NEWS, _SHOWN_OTHERS = 20, 10
 _CALL_COUNTS = ("late", "already_stored", "outside_range", "removed")
 _SHOWN_KEYWORDS = 8
 
@@ -18,29 +18,13 @@ def result_text(summary: dict[str, Any], clusters: list[dict[str, Any]]) -> str:
     if "newest_window" in summary:
         return _stream(summary, clusters)
     if "anomalies" in summary:
-        return _anomalies(summary)
+        return anomaly_text(summary)
     if not clusters:
         return headline(
             summary, f"{summary['vocabulary']:,} terms" if "vocabulary" in summary else "vectorised"
         )
     novel = f"\n{summary['novel']:,} novel ({summary['novel_share']:.1%})" if "novel" in summary else ""
     return cluster_table(summary, clusters) + novel
-
-
-def _anomalies(summary: dict[str, Any]) -> str:
-    count = summary["anomalies"]
-    lines = [headline(summary, f"{count:,} anomal{'y' if count == 1 else 'ies'}")]
-    if chosen := summary.get("columns"):
-        from clustlib.methods.anomalies.choosing import Choice
-
-        lines += Choice(**chosen).lines()
-    if top := summary.get("top_anomalies", [])[:_SHOWN_ANOMALIES]:
-        lines.append(
-            table(("id", "score", "reason"), [(r["id"], f"{r['score']:.2f}", r["reason"]) for r in top])
-        )
-        if count > len(top):
-            lines.append(f"and {count - len(top):,} more in assignments/")
-    return "\n".join(lines)
 
 
 def _stream(summary: dict[str, Any], clusters: list[dict[str, Any]]) -> str:
@@ -91,23 +75,3 @@ def cluster_table(summary: dict[str, Any], clusters: list[dict[str, Any]]) -> st
     if len(clusters) > SHOWN_CLUSTERS:
         lines.append(f"and {len(clusters) - SHOWN_CLUSTERS:,} more in clusters.json")
     return "\n".join(lines)
-
-
-def headline(summary: dict[str, Any], found: str) -> str:
-    """Such as `1,000 rows, 9 topics; skipped: 2 empty`."""
-    skipped = ", ".join(f"{count:,} {reason}" for reason, count in summary["skipped"].items())
-    return f"{summary['rows']:,} row{'' if summary['rows'] == 1 else 's'}, {found}" + (
-        skipped and f"; skipped: {skipped}"
-    )
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """Right-aligned columns, then a last one of free text."""
-    cells = [[_printable(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(len(row[column]) for row in cells) for column in range(len(header) - 1)]
-    return "\n".join("  ".join([*map(str.rjust, row, widths), row[-1]]) for row in cells)
-
-
-def _printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text)

@@ -187,7 +187,10 @@ def _add_topics(
         clusters, wanted = json.loads((folder / CLUSTERS).read_bytes()), set(map(int, settings.cluster))
         names = list(clusters[0]) if clusters else [columns.CLUSTER, "size"]
         topics = [cluster for cluster in clusters if not wanted or cluster[columns.CLUSTER] in wanted]
-    plain, examples = [name for name in names if name != "examples"], [f"example {n}" for n in (1, 2, 3)]
+    plain, examples = (
+        [name for name in names if name not in ("examples", "subtopics")],
+        [f"example {n}" for n in (1, 2, 3)],
+    )
     rows = (
         [
             *map(topic.get, plain),
