@@ -41,6 +41,14 @@ def data():
     return DATA
 
 
+@pytest.fixture(scope="session")
+def cases():
+    """The folder of small files in the shapes of real exports, which is not part of the project either."""
+    if not (DATA.parent / "cases").is_dir():
+        pytest.skip("the sample exports are not beside this checkout")
+    return DATA.parent / "cases"
+
+
 @pytest.fixture
 def mount(spark, tmp_path):
     """`tmp_path` as a URI of another of Hadoop's file systems, viewfs. It carries a password."""
