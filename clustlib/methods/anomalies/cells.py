@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustlib.kernels.arrays import Array
+from clustlib.text.masking import masked_texts
 
 _BLANKS = pa.array(
     ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "--", "—", "?", "无", "空"]
@@ -20,6 +21,9 @@ _REWRITES = (
     (r"^\s*(?:\+|(-))?\s*(.*?)\s*$", r"\1\2"),
     ("∞", "inf"),
 )
+_INVISIBLE = r"[\x{200b}\x{200e}\x{200f}\x{2060}\x{feff}]"
+_LONG_FLOAT = r"^\d(?:\.\d+)?e\+1[0-8]$"  # how Arrow writes a phone number that was stored as a float
+_RESPELLED = rf"(?i)[\s\p{{Z}}\p{{Cc}}]|{_INVISIBLE}|\.0$|^(?:nan|true|false)$|{_LONG_FLOAT}"
 _MULTIPLES = {"万": 1e4, "亿": 1e8}
 
 
@@ -84,11 +88,25 @@ def read_numbers(column: pa.ChunkedArray, decimal: str) -> tuple[Array, Array]:
 def read_categories(column: pa.ChunkedArray) -> tuple[pa.Array, Array]:
     """The column's values as text, "" for a missing one, and each row's place among them.
 
-    A value reads the same from any format: 200 and 200.0, or true and TRUE.
+    A value reads the same from any format: 200 and 200.0, true and TRUE, or with any kind of space.
     """
     encoded = column.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
-    values = pc.replace_substring_regex(
-        pc.utf8_trim_whitespace(encoded.dictionary), r"^(-?\d+)\.0$|^nan$", r"\1"
-    )
-    values = pc.if_else(pa.array(matches(values, "(?i)^(true|false)$")), pc.utf8_lower(values), values)
+    values = encoded.dictionary
+    if (odd := matches(values, _RESPELLED)).any():
+        values = pc.replace_with_mask(values, pa.array(odd), _respelled(values.filter(odd)))
     return values, encoded.indices.to_numpy()
+
+
+def _respelled(values: pa.Array) -> pa.Array:
+    values = pc.replace_substring_regex(values, _INVISIBLE, "")
+    values = pc.utf8_trim_whitespace(pc.replace_substring_regex(values, r"[\s\p{Z}]+", " "))
+    values = pc.replace_substring_regex(values, r"^(-?\d+)\.0$|^nan$", r"\1")
+    values = pc.if_else(pa.array(matches(values, "(?i)^(true|false)$")), pc.utf8_lower(values), values)
+    long = pc.if_else(pa.array(matches(values, _LONG_FLOAT)), values, None).cast(pa.float64())
+    whole = pc.if_else(pc.equal(long, pc.floor(long)), long, None).cast(pa.uint64(), safe=False)
+    return pc.coalesce(whole.cast(pa.string()), values)
+
+
+def are_personal(values: pa.Array) -> Array:
+    """Which of the texts hold a phone number, a card number or the like."""
+    return pc.not_equal(masked_texts(values), values).fill_null(False).to_numpy(zero_copy_only=False)

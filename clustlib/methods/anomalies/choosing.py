@@ -138,11 +138,14 @@ def _kind(name: str, column: pa.ChunkedArray, decimal: str, rows: int, settings:
     as_category = (
         "ids or free text" if distinct > max(len(texts) / 2, 20) or distinct == len(texts) else "categorical"
     )
+    # Whatever else such a column holds, the range of its numbers would show two people's.
+    if not asked and (cells.are_personal(texts) & ~cells.matches(texts, r"^-?\d+\.\d+$")).mean() > 0.5:
+        return as_category if as_category == "categorical" else "ids"
     if unreadable.sum() > (1 - _MOSTLY) * len(texts):
         mixed = as_category != "categorical" and unreadable.sum() < 0.7 * len(texts)
         return (
             f"numbers mixed with text such as {column[unreadable.argmax()].as_py()[:30]!r}"
-            if mixed
+            if mixed and not cells.are_personal(texts).any()
             else as_category
         )
     numbers = numbers[np.isfinite(numbers)]
@@ -184,7 +187,7 @@ def _are_codes(name: str, numbers: Array, texts: pa.Array, rows: int) -> bool:
         return False
     if _ID_NAME.search(name) or _CODE_NAME.search(name) or cells.matches(texts, r"^0\d+$").mean() > 0.05:
         return True
-    if cells.matches(texts, r"^\d{15,}$|^1[3-9]\d{9}$").all():  # card, order and mobile numbers
+    if (numbers >= 1e14).mean() >= _MOSTLY:  # order numbers: nothing is measured to fifteen digits
         return True
     distinct = len(np.unique(numbers))
     counts_rows = distinct == len(numbers) and 0.8 * rows <= np.ptp(numbers) + 1 <= 1.2 * rows

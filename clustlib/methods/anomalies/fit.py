@@ -28,6 +28,7 @@ from clustlib.methods.topics.describe import examples
 from clustlib.settings.anomalies import AnomalySettings
 from clustlib.text.duplicates import tables_with_duplicates
 from clustlib.text.keywords import topic_name
+from clustlib.text.masking import masked_id
 
 TOP_ROWS = 100
 _SCORE_EDGES = 2 ** np.arange(-4, 6.01, 0.125)  # of the summary's histogram, in thresholds
@@ -94,7 +95,7 @@ def _finish(fitted: ScoredInput, settings: AnomalySettings) -> Fit:
             "name": topic_name(fitted.keywords[label]),
             **stats.size_entries(label),
             "keywords": fitted.keywords[label],
-            "examples": examples(fitted.sample.table, np.flatnonzero(labels == label)),
+            "examples": _masking_ids(examples(fitted.sample.table, np.flatnonzero(labels == label))),
         }
         for label in sorted(stats.sizes, key=lambda label: (-stats.sizes[label], label))
     ]
@@ -146,5 +147,9 @@ def _score_summary(top: pa.Table, counts: Array, threshold: float) -> dict[str, 
     return {
         "threshold": threshold,
         "score_histogram": {"edges": (_SCORE_EDGES * threshold).round(5).tolist(), "counts": counts.tolist()},
-        "top_anomalies": top.rename_columns(names).drop_columns(IS_ANOMALY).to_pylist(),
+        "top_anomalies": _masking_ids(top.rename_columns(names).drop_columns(IS_ANOMALY).to_pylist()),
     }
+
+
+def _masking_ids(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [row | {columns.ID: row[columns.ID] and masked_id(row[columns.ID])} for row in rows]

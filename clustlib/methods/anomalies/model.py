@@ -11,6 +11,7 @@ from clustlib.io.source import Inputs
 from clustlib.methods.anomalies.scoring import IS_ANOMALY, REASON, SCORE, Scorer
 from clustlib.methods.anomalies.table_scorer import TableScorer
 from clustlib.methods.model import Model
+from clustlib.text.masking import masked, masked_id
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,21 @@ class AnomalyModel(Model):
     def restore(cls, saved: Saved, inputs: Inputs, clusters: list[dict[str, Any]]) -> Self:
         from clustlib.methods.anomalies.text_scorer import TextScorer  # a table's executors need no segmenter
 
+        if saved.metadata["format_version"] < 3:
+            clusters = [
+                own | {"examples": [_converted(example, inputs) for example in own["examples"]]}
+                for own in clusters
+            ]
         return cls(
             inputs,
             (TextScorer if inputs.text else TableScorer).restore(saved),
             saved.metadata["threshold"],
             clusters,
         )
+
+
+def _converted(example: dict[str, str], inputs: Inputs) -> dict[str, str]:
+    """Models of formats 1 and 2 held their examples as they were typed."""
+    cells = (cell for cell in example["excerpt"].split(", ") if masked(cell) == cell)
+    excerpt = masked(example["excerpt"]) if inputs.text else ", ".join(cells)
+    return {"id": example["id"] and masked_id(example["id"]), "excerpt": excerpt}

@@ -6,8 +6,9 @@ from functools import lru_cache
 import numpy as np
 
 from clustlib.kernels.arrays import Array
-from clustlib.methods.anomalies.categories import Category
+from clustlib.methods.anomalies.categories import Category, is_digest
 from clustlib.methods.anomalies.numbers import INFINITE, MISSING
+from clustlib.text.masking import masked
 
 _NAMED_COLUMNS = 3
 _LEAST_BLAME = 0.2  # of the most blamed column's, to be named too
@@ -58,8 +59,9 @@ def category_reason(name: str, value: str, place: int, category: Category) -> st
     count = category.counts[place] if place < len(category.counts) else 0
     frequency = "very rare" if category.unlisted and not count else _frequency(count, category.rows)
     common = category.counts[:3] >= 0.1 * category.counts[0]
-    usual = ", ".join(_short(each) or "missing" for each in category.values[: common.sum()])
-    return f"{name} {f'= {_short(value)}' if value else 'is missing'} ({frequency}; usually {usual})"
+    usual = [_short(each) or "missing" for each in category.values[: common.sum()] if not is_digest(each)]
+    facts = f"{frequency}; usually {', '.join(usual)}" if usual else frequency
+    return f"{name} {f'= {_short(value)}' if value else 'is missing'} ({facts})"
 
 
 def _frequency(count: int, rows: int) -> str:
@@ -84,13 +86,16 @@ def _number(value: float) -> str:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= 60 else text[:60] + "…"
+    return masked(text)[:60] + "…" * (len(text) > 60)
 
 
 def excerpt(names: Sequence[str], cells: Sequence[object]) -> str:
-    shown = (f"{cell:.6g}" if isinstance(cell, float) else _short(str(cell)) for cell in cells)
+    """Of an ordinary row, so without its personal identifiers."""
+    shown = (f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in cells)
     return ", ".join(
-        f"{name} = {text}" for name, text, cell in zip(names, shown, cells, strict=True) if cell is not None
+        f"{name} = {_short(text)}"
+        for name, text, cell in zip(names, shown, cells, strict=True)
+        if cell not in (None, "") and masked(text) == text
     )
 
 

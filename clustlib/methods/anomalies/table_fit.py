@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks, add
@@ -20,6 +21,7 @@ from clustlib.kernels.hashing import hash_rows, mix
 from clustlib.kernels.strikes import in_chunks
 from clustlib.methods.anomalies import kmeans, reasons
 from clustlib.methods.anomalies.categories import Category, count_categories
+from clustlib.methods.anomalies.cells import read_categories
 from clustlib.methods.anomalies.choosing import Choice, choose_columns
 from clustlib.methods.anomalies.geometry import fit_geometry
 from clustlib.methods.anomalies.numbers import NUMBER, UNREADABLE, Numbers, Scaling, read_table, robust_span
@@ -43,7 +45,7 @@ def fit_table(
     stored: Blocks[pa.Table], inputs: Inputs, settings: AnomalySettings, text: Sequence[str]
 ) -> ScoredInput:
     with stage("read"):
-        hashed = stored.map(partial(with_hashes, list(inputs.others)))
+        hashed = stored.map(partial(with_hashes, sorted(inputs.others)))
         sample, rows = sample_table(hashed, settings.sample_rows, settings.seed)
     require_rows(rows)
     vector = (inputs.others[columns.VECTOR], given_dimensions(sample)) if settings.vector_column else ("", 0)
@@ -66,13 +68,14 @@ def fit_table(
         categories = _varied_categories(tables, choice, settings)
     measures = None
     summary: dict[str, Any] = {}
-    if choice.numeric:
-        sample, measures, summary = _fit_numbers(tables, sample, choice.numeric, settings)
-    scorer = TableScorer(choice.numeric, measures, categories, vector)
+    numeric = dict(sorted(choice.numeric.items()))  # so that the order of the columns changes nothing
+    if numeric:
+        sample, measures, summary = _fit_numbers(tables, sample, numeric, settings)
+    scorer = TableScorer(numeric, measures, dict(sorted(categories.items())), vector)
     if not vector[1]:
         inputs = Inputs(others={working_name(name): name for name in (*choice.numeric, *categories)})
     summary["columns"] = asdict(choice)
-    shown, keywords = _describe(scorer, sample[:_SHOWN_ROWS])
+    shown, keywords = _describe(scorer, sample[:_SHOWN_ROWS], [*choice.numeric, *categories][:8])
     return ScoredInput(scorer, inputs, stored.map(scorer.score), shown, keywords, summary)
 
 
@@ -160,12 +163,14 @@ def _by_value(sample: pa.Table, decimals: dict[str, str], seed: int) -> tuple[pa
     return sample.take(rows), Numbers(values[rows], states[rows])
 
 
-def _describe(scorer: TableScorer, sample: pa.Table) -> tuple[Rows, list[list[str]]]:
+def _describe(scorer: TableScorer, sample: pa.Table, names: list[str]) -> tuple[Rows, list[list[str]]]:
     """The sample as the report shows it, least strange first, and what sets each cluster apart."""
     batch = replace(scorer, vector=("", 0)).score(sample)
-    names = [*scorer.decimals, *scorer.categories][:8]
-    cells = sample.select(map(working_name, names)).to_pylist()
-    excerpts = [reasons.excerpt(names, list(row.values())) for row in cells]
+    cells = [sample[working_name(name)] for name in names]
+    for place, name in enumerate(names):
+        if name in scorer.categories:
+            cells[place] = pc.take(*read_categories(cells[place]))
+    excerpts = [reasons.excerpt(names, row) for row in zip(*(own.to_pylist() for own in cells), strict=True)]
     table = pa.table(
         {columns.ID: sample[columns.ID], columns.CLUSTER: batch.clusters, columns.EXCERPT: excerpts}
     )

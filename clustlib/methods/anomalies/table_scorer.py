@@ -166,4 +166,6 @@ class TableScorer:
             name: Category(values, arrays[f"counts.{place}"], unlisted)
             for place, (name, (values, unlisted)) in enumerate(metadata["categorical"].items())
         }
+        if metadata["format_version"] < 3:
+            categories = {name: category.converted() for name, category in categories.items()}
         return cls(metadata["numeric"], measures, categories, tuple(metadata["vector"]))
