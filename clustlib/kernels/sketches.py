@@ -2,6 +2,7 @@
 
 A document's sketch is the smallest few hashes of its tokens. Two sketches estimate the Jaccard similarity
 of their token sets, exactly for short texts. MinHashes of a sketch bring likely copies side by side.
+After the hashes comes a tag: documents of different tags are never copies, unless one tag is `ANY_TAG`.
 """
 
 import numpy as np
@@ -18,10 +19,11 @@ NEAR_COPY = 0.7  # a twentieth of the words changed leaves about 0.85
 _NEAR_SHORT_COPY, _SHORT = 0.85, 14  # among so few tokens, one changed word can reverse the meaning
 _BAND_ROWS = 4
 _EMPTY = 0xFFFF
+ANY_TAG = 0
 
 
-def sketch_rows(counts: Sparse, term_hashes: Array) -> Array:
-    """Rows × SKETCH_SIZE ascending 16-bit codes, padded where a document has few tokens."""
+def sketch_rows(counts: Sparse, term_hashes: Array, tags: Array) -> Array:
+    """Rows × SKETCH_SIZE ascending 16-bit codes, padded where a document has few tokens; and its tag."""
     # A 16-bit float keeps the order of the hashes, and is finest among the small ones that sketches hold.
     bits = ((term_hashes >> np.uint64(33)) | np.uint64(1)).astype(np.float32).view(np.int32)
     codes = (bits >> 12) - (127 << 11)
@@ -30,12 +32,13 @@ def sketch_rows(counts: Sparse, term_hashes: Array) -> Array:
     held = indices < counts.indptr[1:, None]
     sketches = np.full(indices.shape, _EMPTY, np.uint16)
     sketches[held] = pairs[indices[held]] & 0xFFFF
-    return sketches
+    return np.column_stack([sketches, tags.astype(np.uint16)])
 
 
 def band_keys(sketches: Array) -> Array:
     """BANDS × rows keys; near copies share at least one with high probability."""
     # Padding repeats the first code, which changes no minimum.
+    sketches = sketches[:, :SKETCH_SIZE]
     codes = np.where(sketches == _EMPTY, sketches[:, :1], sketches).T
     spread = mix(np.arange(0x10000)).astype(np.uint32).take(np.ascontiguousarray(codes))
     keys = np.zeros((BANDS, len(sketches)), np.uint64)
@@ -46,6 +49,7 @@ def band_keys(sketches: Array) -> Array:
 
 def similarity(left: Array, right: Array) -> Array:
     """Estimated Jaccard similarity, row by row, from the range of codes that both sketches cover."""
+    left, right = left[:, :SKETCH_SIZE], right[:, :SKETCH_SIZE]
     reach = np.minimum(np.minimum(left[:, -1], right[:, -1]), _EMPTY - 1)
     merged = np.sort(np.hstack([left, right]), axis=1)
     counted = merged <= reach[:, None]
@@ -65,7 +69,8 @@ def near_pairs(keys: Array, hashes: Array, sketches: Array) -> Array:
     by_key = np.argsort(keys)
     repeated = np.diff(keys[by_key]) == 0
     crowd = by_key[np.append(repeated, False) | np.append(False, repeated)] if len(keys) else by_key
-    order = crowd[np.lexsort((hashes[crowd], sketches[crowd, :4].view(np.uint64).ravel(), keys[crowd]))]
+    lowest = sketches[crowd, :4].view(np.uint64).ravel()
+    order = crowd[np.lexsort((hashes[crowd], lowest, sketches[crowd, -1], keys[crowd]))]
     ordered = keys[order]
     pairs = []
     for gap in (1, 2):
@@ -75,6 +80,7 @@ def near_pairs(keys: Array, hashes: Array, sketches: Array) -> Array:
         near = similarity(one, other) >= np.where(
             one[:, _SHORT] & other[:, _SHORT] == _EMPTY, _NEAR_SHORT_COPY, NEAR_COPY
         )
+        near &= (one[:, -1] == other[:, -1]) | (one[:, -1] == ANY_TAG) | (other[:, -1] == ANY_TAG)
         pairs.append(np.column_stack([hashes[left[near]], hashes[right[near]]]))
     return np.vstack(pairs)
 

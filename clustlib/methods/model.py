@@ -17,6 +17,7 @@ from clustlib.io.models import METADATA, Saved, damaged, json_bytes, read_saved,
 from clustlib.io.publishing import published
 from clustlib.io.source import Inputs
 from clustlib.methods.stats import AssignmentStats
+from clustlib.text.masking import masked_clusters
 
 FIT_SUMMARY = "fit_summary.json"
 # By job: the model's class, and the pyspark.ml class that wraps it. Named, not imported, to load only one.
@@ -111,6 +112,6 @@ def load_model(folder: Location) -> Model:
     kind: type[Model] = getattr(import_module(module), name)
     try:
         inputs = Inputs(tuple(saved.metadata["inputs"]["text"]), saved.metadata["inputs"]["others"])
-        return kind.restore(saved, inputs, saved.metadata["clusters"])
+        return kind.restore(saved, inputs, masked_clusters(saved.metadata["clusters"]))
     except KeyError as error:
         raise damaged(folder, f"its entry {error}") from error

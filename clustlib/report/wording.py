@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from clustlib.text.analysis import EXCERPT_CHARACTERS
+from clustlib.text.excerpts import EXCERPT_CHARACTERS
 from clustlib.text.masking import masked, masked_id
 
 _SKIP_REASONS = {

@@ -1,6 +1,6 @@
 """A block of texts to term counts. Each distinct term is decoded and filtered once per block."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,13 @@ from clustlib.kernels.hashing import hash_runs
 from clustlib.kernels.sketches import sketch_rows
 from clustlib.kernels.sparse import kept_indices, reduce_rows, renumbered
 from clustlib.text.characters import codes_in, text_of
-from clustlib.text.cleaning import Cleaner, has_markup
+from clustlib.text.cleaning import Cleaner
+from clustlib.text.excerpts import excerpts
+from clustlib.text.masking import PART_OF_IDENTIFIER, masked
+from clustlib.text.polarity import polarities
 from clustlib.text.tokens import Tokeniser, Tokens
 
-EXCERPT_CHARACTERS = 120
+EDITION = 2  # of the built-in rules; a model is always read by those that it was fitted with
 # A number; a lone letter; a string too long to be a word.
 _NOT_A_TERM = r"^[\pN零〇一二两三四五六七八九十百千万亿]+$|^\P{Han}$|[^ ]{41}"
 
@@ -39,6 +42,7 @@ class Analyser:
     cleaner: Cleaner
     tokeniser: Tokeniser
     max_characters: int = 1_000_000
+    edition: int = EDITION
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -50,7 +54,11 @@ class Analyser:
                 name: tuple(each) if isinstance(each, list) else each for name, each in saved[part].items()
             }
 
-        return cls(Cleaner(**frozen("cleaner")), Tokeniser(**frozen("tokeniser")), saved["max_characters"])
+        cleaner = Cleaner(**frozen("cleaner"))
+        cleaner = replace(cleaner, boilerplate=tuple(map(masked, cleaner.boilerplate)))
+        return cls(
+            cleaner, Tokeniser(**frozen("tokeniser")), saved["max_characters"], saved.get("edition", 1)
+        )
 
     def count(self, table: pa.Table) -> Counted:
         """Count the table's `TEXT`. A row with no term is skipped as `empty`."""
@@ -63,15 +71,17 @@ class Analyser:
     def _counted(self, table: pa.Table, texts: pa.Array) -> Counted:
         texts, cut = self._within_limit(texts)
         cleaned = self.cleaner.clean(texts)
-        dictionary, all_counts = _count(self.tokeniser.tokens(cleaned))
+        dictionary, all_counts = _count(self.tokeniser.tokens(cleaned.to_pylist()))
         terms, term_hashes = _decoded(dictionary)
         wanted = self._wanted(terms)
         counts = renumbered(all_counts, kept_indices(wanted), int(wanted.sum()))
+        polarity = polarities(cleaned)
         described = {
             # Numbers and stop words count here: two reports that differ only in figures are not copies.
-            columns.HASH: reduce_rows(all_counts, term_hashes.take(all_counts.indices) * all_counts.data),
-            columns.SKETCH: columns.as_lists(sketch_rows(all_counts, term_hashes)),
-            columns.EXCERPT: _excerpts(texts, cleaned),
+            columns.HASH: reduce_rows(all_counts, term_hashes.take(all_counts.indices) * all_counts.data)
+            + polarity,
+            columns.SKETCH: columns.as_lists(sketch_rows(all_counts, term_hashes, polarity)),
+            columns.EXCERPT: excerpts(texts, cleaned, self.cleaner),
             columns.CUT: cut,
         }
         table = columns.with_columns(table.drop_columns(columns.TEXT), described)
@@ -89,7 +99,9 @@ class Analyser:
         def among(words: tuple[str, ...]) -> Array:
             return pc.is_in(terms, pa.array(words, pa.string())).to_numpy(zero_copy_only=False)
 
-        junk = pc.match_substring_regex(terms, _NOT_A_TERM).to_numpy(zero_copy_only=False)
+        patterns = [_NOT_A_TERM, *[PART_OF_IDENTIFIER] * (self.edition > 1)]
+        patterns += ["^.$"] * (self.tokeniser.characters == "off")
+        junk = pc.match_substring_regex(terms, "|".join(patterns)).to_numpy(zero_copy_only=False)
         return (~junk | among(self.tokeniser.user_words)) & ~among(self.tokeniser.stop_words)
 
 
@@ -117,14 +129,3 @@ def _decoded(dictionary: pa.Array) -> tuple[pa.Array, Array]:
     in_bytes = np.concatenate([[0], np.cumsum(widths)]).astype(np.int32)[offsets]
     buffers = [None, pa.py_buffer(in_bytes), pa.py_buffer(text_of(codes).encode())]
     return pa.Array.from_buffers(pa.string(), len(dictionary), buffers), hash_runs(codes, offsets)
-
-
-def _excerpts(texts: pa.Array, cleaned: list[str]) -> pa.Array:
-    """How each text opens: in its writer's own characters, unless that would show markup."""
-    openings = pc.utf8_slice_codeunits(texts, 0, EXCERPT_CHARACTERS)
-    marked = pc.or_(has_markup(openings), pc.utf8_is_space(openings))
-    plain = [
-        cleaned[row].lstrip()[: 8 * EXCERPT_CHARACTERS] for row in pc.indices_nonzero(marked).to_pylist()
-    ]
-    words = pc.utf8_split_whitespace(pc.replace_with_mask(openings, marked, pa.array(plain, pa.string())))
-    return pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(pc.binary_join(words, " ")), 0, EXCERPT_CHARACTERS)

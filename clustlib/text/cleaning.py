@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from clustlib.engine.strings import valid_texts
 from clustlib.text.characters import tables
+from clustlib.text.masking import STARRED, masked_texts
 
 # Only real elements count, so `a < b` and a ticker such as `<DF>` stay text.
 _ELEMENT = (
@@ -29,7 +30,7 @@ _BLOCKS = "p,div,br,li,tr,td,th,dd,dt,h1,h2,h3,h4,h5,h6,title,header,section,art
 _URL_PART = r"[\w/.?=&%#~+:@!$*;,-]"
 _NOISE = (
     rf"(?i:(?:https?|ftp):{_URL_PART}+|www\.{_URL_PART}+)",
-    r"(?:[\w.+-]+|\w\*+)@[\w-]+(?:\.[\w-]+)+",
+    r"(?:[\w.+-]+|\w\*+)[@＠][\w-]+(?:[.．][\w-]+)+",
     # A Chinese name has no visible end unless a colon follows it, or it is short and a space does.
     r"@[\p{Han}\w·-]{1,20}[:：]|@[\p{Han}\w·-]{1,8}(?:[ )）]|$)|@[\w-]+",
     r"&nbsp;?",
@@ -52,7 +53,7 @@ class Cleaner:
     strip_patterns: tuple[str, ...] = ()
     boilerplate: tuple[str, ...] = ()
 
-    def clean(self, texts: pa.Array) -> list[str]:
+    def clean(self, texts: pa.Array) -> pa.Array:
         plain = self._plain(texts)
         cleaned = _denoised(plain, self.boilerplate)
         if self.boilerplate:
@@ -60,13 +61,13 @@ class Cleaner:
             emptied = pc.invert(pc.match_substring_regex(cleaned, r"\pL"))
             if emptied.true_count:
                 cleaned = pc.replace_with_mask(cleaned, emptied, _denoised(plain.filter(emptied), ()))
-        return cleaned.to_pylist()
+        return cleaned
 
     def learn_boilerplate(self, sample: pa.Array, share: float) -> "Cleaner":
         """This cleaner, also removing the passages that over `share` of the sample's documents repeat."""
         documents = [
             {passage for found in _PASSAGE.findall(text) if (passage := found.strip())}
-            for text in self._plain(sample).unique().to_pylist()
+            for text in masked_texts(self._plain(sample)).unique().to_pylist()
         ]
         enough = max(_FEWEST_REPEATS, int(share * len(documents)) + 1)
         seen = Counter(passage for passages in documents for passage in passages)
@@ -91,6 +92,13 @@ class Cleaner:
         return pa.array(
             [text and self._stripped(text) for text in valid_texts(texts).to_pylist()], pa.string()
         )
+
+    def would_strip(self, texts: pa.Array) -> pa.Array:
+        """Whether a pattern matches each text once it is in plain, Simplified characters."""
+        if not self.strip_patterns:
+            return pa.repeat(False, len(texts))
+        plain = (simplified(unicodedata.normalize("NFKC", text)) for text in texts.to_pylist())
+        return pa.array([self._stripped(text).split() != text.split() for text in plain], pa.bool_())
 
     def _plain(self, texts: pa.Array) -> pa.Array:
         """One scan finds the few texts that need Python; the others stay in Arrow."""
@@ -142,7 +150,9 @@ def _has_own_text(passages: set[str], seen: Counter[str], enough: int) -> bool:
 
 
 def _literal(passage: str) -> str:
-    return "".join(letter if letter.isalnum() else rf"\x{{{ord(letter):x}}}" for letter in passage)
+    """Passages are saved masked, so a star also stands for what it may have hidden."""
+    escaped = (letter if letter.isalnum() else rf"\x{{{ord(letter):x}}}" for letter in passage)
+    return "".join(escaped).replace(r"\x{2a}", STARRED)
 
 
 def _visible_text(markup: str) -> str:

@@ -13,6 +13,9 @@ from clustlib.text.characters import GAP, HAN, WORD, codes_of, fold_documents, s
 from clustlib.text.segmenting import segmenter_for
 
 _CHUNK_CHARACTERS = 200_000  # the arrays of one chunk fit the CPU's cache
+# Words and gaps. Among the first so many, words of one character are tokens even where they are no terms:
+# they are all that tells some short texts apart, and would double the work on long ones.
+_OPENING = 60
 _SENTENCE_ENDS = codes_of("。.!?;\n")
 _SPACE = pa.scalar(" ".encode("utf-16-le"))
 
@@ -53,6 +56,10 @@ class Tokeniser:
         if self.characters == "all":
             han = tables().kind.take(codes) == HAN
             tokens += _pick(codes, np.arange(len(codes) + 1), han, document_offsets)
+        elif self.characters == "off":
+            firsts = np.searchsorted(offsets, document_offsets)
+            opening = np.arange(len(kinds)) < np.repeat(firsts[:-1] + _OPENING, np.diff(firsts))
+            tokens += _pick(codes, offsets, opening & (kinds == HAN) & ~kept, document_offsets)
         return tokens
 
     @cached_property

@@ -13,13 +13,13 @@ from clustlib.text.tokens import Tokeniser
 from tests.corpora import planted, word
 
 
-def described(texts):
+def described(texts, characters="off"):
     table = pa.table({"id": range(len(texts)), columns.TEXT: texts})
-    return Analyser(Cleaner(), Tokeniser(())).count(table).table
+    return Analyser(Cleaner(), Tokeniser((), characters=characters)).count(table).table
 
 
-def grouped(texts, block_rows=97):
-    table = described(texts)
+def grouped(texts, block_rows=97, **options):
+    table = described(texts, **options)
     blocks = LocalBlocks(
         [Rows.without_vectors(table.slice(at, block_rows)) for at in range(0, len(texts), block_rows)]
     )
@@ -54,9 +54,23 @@ def test_copies_are_counted_across_blocks_and_empty_rows_are_no_copies():
     assert len(set(table[columns.DUPLICATE_GROUP].drop_null().to_pylist())) == 1
 
 
-def test_short_texts_of_opposite_meaning_are_no_copies():
-    texts = ["I love this phone and it is the best", "I hate this phone and it is the best"]
-    assert grouped(texts)[columns.DUPLICATE_GROUP].null_count == 2
+@pytest.mark.parametrize("characters", ["off", "words", "all"])
+@pytest.mark.parametrize(
+    ("text", "one", "other"),
+    [
+        ("I {} this phone and it is the best", "love", "hate"),
+        ("我{}喜欢这部电影", "", "不"),
+        ("今天股价{}了", "涨", "跌"),
+        ("主队昨晚{}了", "赢", "输"),
+        ("受海外市场影响，今天沪深两市的银行和地产板块全都{}了", "涨", "跌"),
+        ("酒店位置很好，房间干净整洁，早餐种类丰富，前台服务热情周到，下次出差我{}会再来住", "", "不"),
+        ("The room was clean, breakfast was varied and staff were kind, so I would{} stay again", "", "n't"),
+    ],
+)
+def test_short_texts_of_opposite_meaning_are_no_copies(text, one, other, characters):
+    table = grouped([text.format(one), text.format(other), text.format(other) + "!!"], characters=characters)
+    assert table[columns.COPIES].to_pylist() == [1, 2, 2]
+    assert table[columns.HASH][0] != table[columns.HASH][1]
 
 
 def test_a_flood_of_one_text_is_spread_over_blocks_and_still_one_group(monkeypatch):

@@ -17,6 +17,7 @@ from clustlib.methods.topics.describe import EXAMPLES
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.analysis import Analyser
 from clustlib.text.keywords import keywords, topic_name
+from clustlib.text.masking import masked_id, masked_texts
 
 _EXAMPLE = pa.struct([(columns.ID, pa.string()), ("excerpt", pa.string())])
 
@@ -72,7 +73,10 @@ def window_topics(
     past_shares[~is_new], first_seen[~is_new] = known["past_size"] / known["past_total"], known["first_seen"]
     scores = burst_scores(sizes, past_shares, total)
     ends = np.searchsorted(typical[columns.CLUSTER].to_numpy(), update.ids, side="right")
-    shown = [typical[name].combine_chunks().cast(pa.string()) for name in (columns.ID, columns.EXCERPT)]
+    own_ids, texts = (
+        typical[name].combine_chunks().cast(pa.string()) for name in (columns.ID, columns.EXCERPT)
+    )
+    shown = [masked_texts(own_ids, masked_id), texts]
     offsets = np.concatenate([[0], ends, np.full(len(ended), typical.num_rows)]).astype(np.int32)
     return {
         WINDOW_START: np.full(len(ids), update.window),
