@@ -100,4 +100,4 @@ def test_a_run_opens_and_is_exported_without_a_text_that_cannot_be_verified(old)
     run = clustlib.open_run(old / "fcm")
     assert run.topics["size"].sum() == len(run.assignments) == 148
     run.export(old / "a.xlsx", input=old / "news.jsonl")
-    assert "text" not in pd.read_excel(old / "a.xlsx", "Documents")
+    assert "text" not in pd.read_excel(old / "a.xlsx", "Documents", engine="openpyxl")

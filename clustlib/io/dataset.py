@@ -134,7 +134,7 @@ def in_memory(data: Any) -> TableDataset:
     if isinstance(data, pa.Array | pa.ChunkedArray):
         data = pa.table({"text": data})
     elif isinstance(data, list | tuple | np.ndarray | pd.Series):
-        data = pd.DataFrame(data)
+        data = pd.DataFrame(data if len(data) else {"text": pd.Series(dtype=object)})
         data = (
             data.set_axis(["text"], axis=1)
             if data.shape[1] == 1 and data.dtypes.iloc[0].kind == "O"
@@ -142,7 +142,7 @@ def in_memory(data: Any) -> TableDataset:
         )
     if isinstance(data, pd.DataFrame):
         cells = [_as_arrow(column) for _, column in data.items()]
-        labels = pa.array(data.index.to_flat_index().map(str), pa.string())
+        labels = strings(list(map(str, data.index)))
         table = pa.table(cells, list(map(str, data.columns)))
     elif isinstance(data, pa.Table):
         table, labels = data, pa.array(np.arange(len(data))).cast(pa.string())

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from functools import cached_property
+from inspect import signature
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -108,8 +110,9 @@ class FrameDataset(Dataset):
 
 
 def _arrow_type(kind: DataType) -> pa.DataType | None:
+    zone: Any = {"timezone": "UTC"} if "timezone" in signature(to_arrow_type).parameters else {}
     with suppress(PySparkException, TypeError):
-        return plain_type(to_arrow_type(kind))
+        return plain_type(to_arrow_type(kind, **zone))
     return None
 
 

@@ -21,6 +21,7 @@ _BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1a]*")
 # An answer or a data set describes itself under the other names of a text.
 _OWN_TEXT = set(BODY_NAMES) - {"message", "description", "summary", "描述"}
 _ROW_LISTS = {"data", "items", "list", "records", "result", "results", "rows"}  # even beside a request's id
+_MAX_DEPTH = 100
 _LONG_VALUE = f", or one value is longer than the limit of {MAX_ROW_CHARACTERS:,} characters"
 
 
@@ -75,6 +76,8 @@ class _JsonParser(Parser):
     def _fill(self, cells: list[str | None], value: dict[str, Any], prefix: str) -> None:
         for key, item in value.items():
             if isinstance(item, dict):
+                if prefix.count(".") > _MAX_DEPTH:
+                    raise RecursionError
                 self._fill(cells, item, f"{prefix}{key}.")
                 continue
             if (position := self._positions.get(prefix + key)) is None:

@@ -41,7 +41,9 @@ class DeclaredParams(Params):
         super().__init__()
         defaults = {name: own.default for name, own in self._declared.items()}
         self._setDefault(**defaults)
-        self.setParams(**{name: own for name, own in params.items() if own is not defaults.get(name, self)})
+        self.setParams(
+            **{name: own for name, own in params.items() if not _is_same(own, defaults.get(name, self))}
+        )
 
     def setParams(self, **params: Any) -> Self:
         params = {name: _plain(value) for name, value in params.items()}
@@ -68,6 +70,10 @@ def library_call() -> Iterator[None]:
     """Has its own timings and warnings, leaves nothing cached, and raises plain errors."""
     with keeping(replace(current_journal(), seconds={}, warnings=[])), plain_errors(), caching():
         yield
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    return type(value) is type(default) and value == default
 
 
 def _plain(value: Any) -> Any:

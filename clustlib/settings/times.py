@@ -17,9 +17,9 @@ _A_MONDAY = datetime(1970, 1, 5)
 _EXCEL_DAY_ZERO = datetime(1899, 12, 30)
 YEARS = range(1800, 2200)
 
-_ZONE = r"\s*(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|UTC?|GMT)?"
+_ZONE = r"\s*(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|UTC?|GMT)?(?: ?(?P<name>[A-Z][A-Z]?[SDKG]?T)\b)?"
 _CLOCK = (
-    r"(?:[T\s,]*(?P<half>上午|下午)?\s*(?P<hour>\d\d?)"
+    r"(?:[T\s,]*(?P<half>上午|凌晨|早上|下午|晚上)?\s*(?P<hour>\d\d?)"
     r"(?:[时点]|[:时点](?P<minute>\d\d?)(?:分|[:分](?P<second>\d\d?)(?:[.,]\d+)?秒?)?)\s*(?P<suffix>[AP]M)?)?"
 )
 _YEAR_FIRST = re.compile(
@@ -33,9 +33,7 @@ _COMPACT = re.compile(
 )
 _YEAR_LAST = re.compile(r"(?P<one>\d\d?)[-/.](?P<other>\d\d?)[-/.](?P<year>\d{4})(?!\d)" + _CLOCK + _ZONE)
 _NAMED_CLOCK = re.compile(
-    r"\b(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?\s*(?P<suffix>[AP]M)?"
-    + _ZONE
-    + r"(?P<name>[A-Z]{1,3}T\b)?"
+    r"\b(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?\s*(?P<suffix>[AP]M)?" + _ZONE
 )
 _NAMED_ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _NAMED_ZONES |= {"CET": 1, "CEST": 2, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9}
@@ -82,46 +80,49 @@ def parse_time(text: str, zone: tzinfo, date_order: str | None = None) -> int | 
 
 
 def _normal(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).strip().upper()
+    return unicodedata.normalize("NFKC", text).strip().upper().replace(".M.", "M")
 
 
 def _moment(text: str, zone: tzinfo, date_order: str | None) -> datetime | None:
     if found := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
-        return _assembled(found.groupdict(), found["month"], found["day"])
+        return _assembled(found.groupdict(), found["month"], found["day"], zone)
     if found := _YEAR_LAST.fullmatch(text):
         day, month = found.group("one", "other") if date_order == "dmy" else found.group("other", "one")
-        return _assembled(found.groupdict(), month, day) if date_order else None
+        return _assembled(found.groupdict(), month, day, zone) if date_order else None
     if _NUMBER.fullmatch(text):
         return _from_number(text)
     return _with_month_name(text, zone) if re.search(r"\b\d{4}\b", text) else None
 
 
-def _with_month_name(text: str, zone: tzinfo) -> datetime | None:
+def _with_month_name(text: str, zone: tzinfo) -> datetime:
     """Mail and RSS dates, and those of Weibo, Twitter, Java and JavaScript."""
     text = re.sub(r"\(.*\)|(?<=\d)(?:ST|ND|RD|TH)\b|\bAT\b", "", text)
-    clock = _NAMED_CLOCK.search(text)
-    date = parsedate_to_datetime((_NAMED_CLOCK.sub(" ", text) if clock else text).replace(",", " ") + " 0:00")
-    parts = clock.groupdict() if clock else dict.fromkeys(_NAMED_CLOCK.groupindex, "")
-    moment = _assembled(parts | {"year": str(date.year)}, str(date.month), str(date.day))
-    if not (name := parts["name"]):
-        return moment
-    # Such a name means the user's own zone if it can: CST is China's as well as Chicago's.
-    if name in (moment.replace(tzinfo=zone, fold=fold).tzname() for fold in (0, 1)):
-        return moment.replace(tzinfo=zone, fold=int(moment.replace(tzinfo=zone).tzname() != name))
+    date = parsedate_to_datetime(re.sub("[,-]", " ", _NAMED_CLOCK.sub(" ", text)) + " 0:00")
+    parts = clock.groupdict() if (clock := _NAMED_CLOCK.search(text)) else {}
+    return _assembled(parts | {"year": str(date.year)}, str(date.month), str(date.day), zone)
+
+
+def _in_named_zone(moment: datetime, name: str, zone: tzinfo) -> datetime:
+    """Such a name means the user's own zone if it can: CST is China's as well as Chicago's."""
+    for fold in (0, 1):
+        if (own := moment.replace(tzinfo=zone, fold=fold)).tzname() == name:
+            return own
     is_american = str(zone).startswith(("America/", "US/", "Canada/"))
-    hours = (_NAMED_ZONES | ({"CST": -6} if is_american else {})).get(name)
-    if hours is None:
+    if (hours := (_NAMED_ZONES | ({"CST": -6} if is_american else {})).get(name)) is None:
         raise InputError(
-            f"The time {text!r} is in {name}, which is not plain. Give the --timezone that it means."
+            f"The times are in {name}, which names no single zone. Give the --timezone that it means."
         )
     return moment.replace(tzinfo=timezone(timedelta(hours=hours)))
 
 
-def _assembled(parts: dict[str, str], month: str, day: str) -> datetime:
-    hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
+def _assembled(parts: dict[str, str], month: str, day: str, zone: tzinfo) -> datetime:
+    hour, minute, second = (int(parts.get(name) or 0) for name in ("hour", "minute", "second"))
     if half := parts.get("half") or parts.get("suffix"):
-        hour = hour if hour > 12 else hour % 12 + (12 if half in ("下午", "PM") else 0)
-    return datetime(int(parts["year"]), int(month), int(day), hour, minute, second, 0, _offset(parts["zone"]))
+        hour = hour if hour > 12 else hour % 12 + (12 if half in ("下午", "晚上", "PM") else 0)
+    moment = datetime(
+        int(parts["year"]), int(month), int(day), hour, minute, second, 0, _offset(parts.get("zone"))
+    )
+    return _in_named_zone(moment, parts["name"], zone) if parts.get("name") and not moment.tzinfo else moment
 
 
 def _offset(text: str | None) -> tzinfo | None:

@@ -136,3 +136,23 @@ def test_saving_never_replaces_another_folder(model, tmp_path):
 def test_a_joined_frame_with_repeated_names_is_transformed(spark, frame, model):
     joined = frame.crossJoin(spark.range(1))
     assert model.transform(joined).columns[:5] == [*joined.columns, "cluster"]
+
+
+@pytest.mark.parametrize("driver_rows", [0, 1000])
+def test_a_frame_without_ids_is_run_with_its_rows_numbered_in_order(spark, driver_rows):
+    frame = spark.createDataFrame([(row["text"], row["label"]) for row in ROWS], ["text", "label"])
+    run = FuzzyTopics(driverRows=driver_rows).run(frame.union(frame.where("label = 9")))
+    assert run.assignments.set_index("id")["cluster"].to_dict() == {
+        f"row:{number}": row["label"] for number, row in enumerate(ROWS, 1)
+    }
+
+
+def test_a_large_pandas_table_goes_to_spark_with_the_same_result(spark):
+    here, spread = (
+        FuzzyTopics(driverRows=rows).run(ROWS).assignments.sort_values("id") for rows in (100, 10)
+    )
+    assert here["cluster"].tolist() == spread["cluster"].tolist()
+
+
+def test_the_callers_columns_can_still_be_named_through_their_frame(frame, model):
+    assert model.transform(frame).select(frame["id"], "cluster").count() == frame.count()

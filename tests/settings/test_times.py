@@ -113,3 +113,28 @@ def test_windows_tile_time_across_changes_of_the_clocks(zone, window, day):
 def test_settings_that_are_refused(values, message):
     with pytest.raises(InputError, match=message):
         StreamSettings(**{"time_column": "time"} | values)
+
+
+@pytest.mark.parametrize(
+    ("text", "zone", "expected"),
+    [
+        ("Mar 5, 2024 8:30:00 PM", "Asia/Shanghai", "2024-03-05T20:30+08:00"),
+        ("March 5th, 2024 at 12:05 a.m.", "UTC", "2024-03-05T00:05+00:00"),
+        ("5 Mar 2024", "Asia/Shanghai", "2024-03-05T00:00+08:00"),
+        ("05-Mar-2024 8:30 PM", "UTC", "2024-03-05T20:30+00:00"),
+        ("Tue Mar 05 20:00:00 CST 2024", "Asia/Shanghai", "2024-03-05T20:00+08:00"),
+        ("2024-03-05 20:00:00 CST", "Asia/Shanghai", "2024-03-05T20:00+08:00"),
+        ("2024-03-05 20:00:00 +0800 CST", "UTC", "2024-03-05T20:00+08:00"),
+        ("Tue Mar 05 20:00:00 CST 2024", "America/New_York", "2024-03-05T20:00-06:00"),
+        ("Tue, 05 Mar 2024 8:00 PM EST", "Asia/Shanghai", "2024-03-05T20:00-05:00"),
+        ("Tue Mar 05 2024 20:00:00 GMT+0800 (China Standard Time)", "UTC", "2024-03-05T20:00+08:00"),
+        ("2024年3月5日 晚上8:30", "Asia/Shanghai", "2024-03-05T20:30+08:00"),
+    ],
+)
+def test_halves_of_the_day_and_names_of_zones(text, zone, expected):
+    assert parse_time(text, ZoneInfo(zone)) == datetime.fromisoformat(expected).timestamp()
+
+
+def test_a_name_of_several_zones_is_refused_unless_the_zone_says_which():
+    with pytest.raises(InputError, match=r"CST.*`timezone`"):
+        parse_time("Tue Mar 05 20:00:00 CST 2024", ZoneInfo("UTC"))
