@@ -4,8 +4,10 @@ import numpy as np
 from scipy import sparse
 
 from clustlib.kernels.arrays import Sparse
-from clustlib.kernels.sparse import keep_entries, row_numbers, scaled, with_values
+from clustlib.kernels.sparse import keep_entries, per_entry, row_numbers, scaled, with_values
 
+_TERMS = 100
+_ENTRIES = 30_000  # in all; enough to hold chance to a few percent
 _REPAIRS = 12  # rounds; each mends about half of the repeats that are left
 
 
@@ -34,6 +36,12 @@ def shuffled(rows: Sparse, seed: int) -> Sparse:
     return result
 
 
-def without_commonest(rows: Sparse) -> Sparse:
-    """A term of most documents says little, and cannot be dealt out without repeats."""
-    return keep_entries(rows, np.bincount(rows.indices)[rows.indices] <= rows.shape[0] / 2)
+def testable(rows: Sparse, seed: int) -> Sparse:
+    """The rows cut to a random hundred terms, since a few long ones would drown the others in chance pairs.
+
+    A term of most documents goes too: it says little, and cannot be dealt out without repeats.
+    """
+    lengths = per_entry(rows, np.diff(rows.indptr))
+    drawn = np.random.default_rng(seed).random(rows.nnz) * lengths < _TERMS
+    rows = keep_entries(rows, drawn & (np.bincount(rows.indices)[rows.indices] <= rows.shape[0] / 2))
+    return rows[: np.searchsorted(rows.indptr, _ENTRIES)]

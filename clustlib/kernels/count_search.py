@@ -1,7 +1,7 @@
 """How many clusters, and which: candidate counts are fitted on a sample and compared."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from clustlib.kernels.graph import link_shares, modularity, separation
 _ENTROPY_FUZZINESS = 1.9  # memberships at the default m are too hard for their entropy to tell counts apart
 _EVERY_COUNT = 40  # up to here every count is tried; above, steps of about a tenth
 _TIE = 0.03  # scores this close are equal
-_FITTED_POINTS = 8000
-_POINTS_A_CLUSTER = 100
+_FITTED_POINTS, _POINTS_A_CLUSTER = 8000, 100  # the larger is enough to rank counts; all would only be slower
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +86,8 @@ class Search:
         return self._judged(self.cmeans.fit(self.points, best).centres)
 
     def _rough(self, start: Array) -> Array:
-        quick = replace(self.cmeans, tolerance=max(0.01, self.cmeans.tolerance), max_iterations=12)
         points, weights = self._sample(len(start))
-        return quick.fit(points, start, weights).centres
+        return self.cmeans.rough().fit(points, start, weights).centres
 
     def _merged(self, centres: Array, count: int) -> Array:
         points, weights = self._sample(len(centres))

@@ -4,7 +4,7 @@ Each `*_sums` function measures one block of weighted points; its results add up
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import xlogy
@@ -85,6 +85,10 @@ class CMeans:
     outlier_weight: float  # λ
     tolerance: float  # ε
     max_iterations: int
+
+    def rough(self) -> "CMeans":
+        """For centres that are only a start: they have all but settled after a dozen iterations."""
+        return replace(self, tolerance=max(0.01, self.tolerance), max_iterations=12)
 
     def centre_sums(self, points: Matrix, weights: Array, centres: Array) -> tuple[Array, Array]:
         """Σ Uᵐx and Σ Uᵐ, where U = λu + (1 − λ)u²."""

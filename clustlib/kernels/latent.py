@@ -14,8 +14,8 @@ import numpy as np
 from clustlib.kernels.arrays import Array, Matrix, Sparse
 from clustlib.kernels.sparse import unit_rows
 
-_PARTS = 2
-_FAINT_SHARE = 0.03
+_PARTS = 2  # threads; a fixed number, or sums would round by the machine
+_FAINT_SHARE = 0.03  # of ordinary documents are called novel: the price of finding the new ones
 
 
 class Products:
@@ -50,12 +50,12 @@ def latent_coordinates(vectors: Sparse, dimensions: int, seed: int) -> Array:
     return basis @ (directions * np.sqrt(values))[:, :dimensions].astype(np.float32)
 
 
-def smoothed(coordinates: Array, graph: Sparse, dimensions: int) -> Array:
-    """Each row twice replaced by the mean direction of its neighbours, then the principal components."""
+def smoothed(coordinates: Array, graph: Sparse, dimensions: int, rounds: int) -> Array:
+    """Each row repeatedly replaced by the mean direction of its neighbours, then the principal components."""
     points = unit_rows(coordinates)
     points -= points.mean(axis=0)
     neighbours = Products(graph)
-    for _ in range(2):
+    for _ in range(rounds):
         # A little more of itself, or documents that are all each other's neighbours would cancel out.
         points = unit_rows(neighbours.times(points) + 1.01 * points)
     points -= points.mean(axis=0)

@@ -9,9 +9,7 @@ from clustlib.kernels.distances import squared_distances
 from clustlib.kernels.graph import modularity, separation
 
 _TIE = 0.03  # scores this close are equal
-_THRESHOLDS = 40
-# A peak stays apart if it is small, holds its own links, and sends the others not mainly to its group.
-_SMALL, _COHESIVE, _BOUND = 0.04, 0.35, 0.6
+_THRESHOLDS = 40  # tried, evenly from none to the widest distance
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +33,8 @@ def gather(peaks: Array, threshold: float) -> Array:
     return groups
 
 
-def choose_merge(peaks: Array, shares: Array) -> tuple[Merge, list[Merge]]:
-    """The finest merge that follows the graph about as well as any, and the best one for each count.
+def choose_merge(peaks: Array, shares: Array, most: int) -> tuple[Merge, list[Merge]]:
+    """The finest merge that follows the graph about as well as any, and the best for each count up to `most`.
 
     `shares` are the link shares among the peaks' documents.
     """
@@ -49,17 +47,6 @@ def choose_merge(peaks: Array, shares: Array) -> tuple[Merge, list[Merge]]:
         merge = Merge(float(threshold), groups, modularity(merged), separation(merged))
         if merge.count not in by_count or merge.separation > by_count[merge.count].separation:
             by_count[merge.count] = merge
-    merges = sorted(by_count.values(), key=lambda merge: merge.count)
+    merges = [by_count[count] for count in sorted(by_count) if count <= max(most, min(by_count))]
     best = max(merge.separation for merge in merges)
     return [merge for merge in merges if merge.separation >= (1 - _TIE) * best][-1], merges
-
-
-def spare_small(groups: Array, shares: Array) -> Array:
-    """The groups, with each small peak that is a topic of its own set apart again.
-
-    A part of a larger topic links out to the rest of that topic; a topic of its own links out anywhere.
-    """
-    sizes, own = shares.sum(axis=1), np.diag(shares)
-    to_group = (shares * np.equal.outer(groups, groups)).sum(axis=1) - own
-    apart = (sizes < _SMALL) & (own > _COHESIVE * sizes) & (to_group <= _BOUND * (sizes - own))
-    return np.unique(np.where(apart, len(groups) + np.arange(len(groups)), groups), return_inverse=True)[1]

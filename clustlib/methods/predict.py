@@ -7,7 +7,7 @@ from clustlib.errors import InputError
 from clustlib.io.names import find_column
 from clustlib.io.source import Inputs, Source
 from clustlib.methods.model import Fit, Model
-from clustlib.methods.stats import AssignmentStats, assignment_stats
+from clustlib.methods.stats import SUBTOPIC, AssignmentStats, assignment_stats
 from clustlib.text.duplicates import tables_with_duplicates
 
 
@@ -20,9 +20,20 @@ def predict_rows(source: Source, model: Model) -> Fit:
         stats = assignment_stats(assignments)
     if stats.skipped["empty"] + stats.skipped["malformed"] == stats.rows:
         raise InputError("No row is usable: all are empty or malformed. Check the input's columns.")
-    recounted = [cluster | stats.size_entries(cluster["cluster"]) for cluster in model.clusters]
-    recounted.sort(key=lambda cluster: -cluster["size"])
+    recounted = _largest_first([_recounted(cluster, stats) for cluster in model.clusters])
     return Fit(model, assignments, stats, recounted, _summary(model, stats))
+
+
+def _recounted(cluster: dict[str, Any], stats: AssignmentStats) -> dict[str, Any]:
+    cluster = cluster | stats.size_entries(cluster["cluster"])
+    if "subtopics" in cluster:
+        sized = [each | {"size": stats.subtopic_sizes[each[SUBTOPIC]]} for each in cluster["subtopics"]]
+        cluster["subtopics"] = _largest_first(sized)
+    return cluster
+
+
+def _largest_first(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return sorted(entries, key=lambda entry: -entry["size"])
 
 
 def _inputs(fitted: Inputs, source: Source) -> Inputs:

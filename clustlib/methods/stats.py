@@ -15,6 +15,7 @@ from clustlib.engine.strings import hash_strings
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
 
+SUBTOPIC = "subtopic"
 _IDS = -1  # in the place of a cluster: a key that stands for an id
 _FLAGS = (columns.CUT, "is_anomaly", "is_novel")
 
@@ -27,6 +28,7 @@ class AssignmentStats:
     flagged: Counter[str] = field(default_factory=Counter)  # by boolean column, the rows where it is true
     sizes: Counter[int] = field(default_factory=Counter)
     repeats: Counter[int] = field(default_factory=Counter)  # by cluster, the copies beyond each text's first
+    subtopic_sizes: Counter[int] = field(default_factory=Counter)
 
     def __add__(self, other: "AssignmentStats") -> "AssignmentStats":
         counts = (getattr(self, own.name) + getattr(other, own.name) for own in fields(self)[1:])
@@ -76,6 +78,7 @@ def _counts(table: pa.Table) -> AssignmentStats:
         skipped=by_value(columns.SKIP_REASON),
         flagged=Counter({name: by_value(name)[True] for name in _FLAGS}),
         sizes=by_value(columns.CLUSTER),
+        subtopic_sizes=by_value(SUBTOPIC),
     )
 
 

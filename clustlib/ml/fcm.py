@@ -12,11 +12,15 @@ from clustlib.settings.frames import FrameSettings
 
 
 class FuzzyTopicsModel(FittedModel):
-    """Adds `cluster`, `membership`, `memberships`, `is_novel`, `skip_reason` and `duplicate_group`."""
+    """A model of `fcm`.
+
+    Adds `cluster`, `name`, `subtopic`, `membership`, `memberships`, `is_novel`, `skip_reason` and
+    `duplicate_group`.
+    """
 
 
 class FuzzyTopics(Estimator):
-    """Topics with soft memberships, by density-seeded fuzzy c-means. Their number is found.
+    """Topics with soft memberships, and their subtopics, by density-seeded fuzzy c-means.
 
     Examples
     --------
@@ -39,6 +43,7 @@ class FuzzyTopics(Estimator):
         idCol: str | None = None,
         keepCols: str | Sequence[str] = (),
         clusters: int | None = None,
+        subtopics: int | None = None,
         minClusters: int = 2,
         maxClusters: int = 400,
         countRule: str = "modularity",
@@ -67,7 +72,7 @@ class FuzzyTopics(Estimator):
         maxDocumentShare: float = 1.0,
         weighting: str = "tfidf",
         space: str = "topics",
-        neighbours: int = 50,
+        neighbours: int = 12,
         anchors: int = 20_000,
         vectorCol: str | None = None,
         previous: str | None = None,

@@ -12,11 +12,11 @@ from clustlib.settings.swarm import SwarmSettings
 
 
 class SwarmTopicsModel(FittedModel):
-    """Adds `cluster`, `distance`, `is_novel`, `skip_reason` and `duplicate_group`."""
+    """Adds `cluster`, `name`, `subtopic`, `distance`, `is_novel`, `skip_reason` and `duplicate_group`."""
 
 
 class SwarmTopics(Estimator):
-    """Topics as density peaks of any size, found by an artificial fish swarm.
+    """Subtopics as density peaks, found by an artificial fish swarm, and topics as groups of them.
 
     Examples
     --------
@@ -37,6 +37,7 @@ class SwarmTopics(Estimator):
         textCol: str | Sequence[str] = (),
         idCol: str | None = None,
         keepCols: str | Sequence[str] = (),
+        subtopics: int | None = None,
         neighbours: int = 12,
         fish: int | None = None,
         iterations: int = 8,

@@ -21,6 +21,7 @@ class Entry(NamedTuple):
     status: str
     notes: str
     examples: list[tuple[str, str]]
+    subtopics: list[str]
 
 
 class Section(NamedTuple):
@@ -85,11 +86,22 @@ def _entry(cluster: dict[str, Any], total: int, largest: int, examples: int) -> 
         cluster.get("status", ""),
         " · ".join(_notes(cluster)),
         [(row_id(example["id"]), excerpt(example["excerpt"])) for example in cluster["examples"][:examples]],
+        _subtopics(cluster.get("subtopics", [])),
     )
 
 
+def _subtopics(subtopics: list[dict[str, Any]]) -> list[str]:
+    """An only subtopic would repeat its topic."""
+    return [
+        f"{each['subtopic']}. {clipped(each['name'], 100)} · {each['size']:,} · "
+        f"cohesion {each['cohesion']:.2f}"
+        for each in subtopics
+        if len(subtopics) > 1
+    ]
+
+
 def _notes(cluster: dict[str, Any]) -> list[str]:
-    notes = []
+    notes = [f"cohesion {cluster['cohesion']:.2f}"] if "cohesion" in cluster else []
     if "burst_score" in cluster:
         notes.append(f"burst {cluster['burst_score']:+.1f}")
     for key in ("first_seen", "last_seen"):

@@ -3,9 +3,7 @@ from dataclasses import dataclass
 from clustlib.errors import InputError
 from clustlib.settings.base import setting
 from clustlib.settings.common import InputSettings, RunSettings
-from clustlib.settings.text import TopicSettings
-
-MOST_CLUSTERS = 1000
+from clustlib.settings.text import MOST_CLUSTERS, TopicSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +43,8 @@ class FcmSettings(TopicSettings):
             raise InputError(
                 f"--min-clusters ({self.min_clusters}) is above --max-clusters ({self.max_clusters})."
             )
+        if self.subtopics and self.subtopics < (fewest := self.clusters or self.min_clusters):
+            raise InputError(f"Each topic has a subtopic, so --subtopics must be at least {fewest}.")
 
 
 GROUPS = (InputSettings, RunSettings, FcmSettings)

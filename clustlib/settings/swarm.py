@@ -2,12 +2,11 @@ from dataclasses import dataclass
 
 from clustlib.settings.base import setting
 from clustlib.settings.common import InputSettings, RunSettings
-from clustlib.settings.text import NEIGHBOURS_HELP, TopicSettings
+from clustlib.settings.text import TopicSettings
 
 
 @dataclass(frozen=True, kw_only=True)
 class SwarmSettings(TopicSettings):
-    neighbours: int = setting(12, NEIGHBOURS_HELP, at_least=2, at_most=50)
     fish: int | None = setting(
         None, "Total; by default two for each initial cluster", at_least=1, at_most=2000
     )

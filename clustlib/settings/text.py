@@ -7,6 +7,7 @@ from clustlib.errors import InputError
 from clustlib.settings.base import Settings, setting
 
 DRIVER_ROWS = 20_000  # so many articles take about as long on one core as Spark takes to start
+MOST_CLUSTERS = 1000
 NEIGHBOURS_HELP = "how many neighbours shape the space; fewer keep smaller topics apart"
 
 
@@ -92,4 +93,8 @@ class SpaceSettings(TextSettings):
 class TopicSettings(SpaceSettings):
     """What `fcm` and `swarm` share."""
 
+    neighbours: int = setting(12, NEIGHBOURS_HELP, at_least=2, at_most=50)
+    subtopics: int | None = setting(
+        None, "the number of subtopics in all; found if not given", at_least=1, at_most=MOST_CLUSTERS
+    )
     previous: str | None = setting(None, "an earlier RUN/model: topics that persist keep their ids and names")

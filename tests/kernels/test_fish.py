@@ -98,8 +98,3 @@ def test_mutual_groups_find_the_blobs():
 
 def test_the_first_best_left_gathers_those_within_the_threshold():
     assert peaks.gather(np.array([[0.0], [0.9], [1.8], [2.5], [9]]), 1).tolist() == [0, 0, 1, 1, 2]
-
-
-def test_a_small_peak_is_spared_only_if_it_links_beyond_its_group():
-    counts = np.array([[900, 20, 5, 10], [20, 900, 5, 0], [5, 5, 30, 0], [10, 0, 0, 30]])
-    assert peaks.spare_small(np.array([0, 1, 0, 0]), counts / counts.sum()).tolist() == [0, 1, 2, 0]

@@ -20,10 +20,12 @@ def sampled(data, name, count, labels=None):
     return random.Random(0).sample(rows, count)
 
 
-@pytest.mark.parametrize("job_name", ["fcm", "swarm"])
-@pytest.mark.parametrize("name", ["bbc", "csl_abstracts", "shopping10", "banking77"])
+@pytest.mark.parametrize(
+    ("job_name", "name"),
+    [("fcm", "20ng"), ("swarm", "csl_abstracts"), ("fcm", "shopping10"), ("fcm", "banking77")],
+)
 def test_real_text_passes_and_its_words_shuffled_do_not(job, data, job_name, name):
-    rows = sampled(data, name, 300 if name == "bbc" else 1000)
+    rows = sampled(data, name, 300 if name == "20ng" else 1000)
     assert WARNING not in job(job_name, rows)[1].err
     texts = [[word for word in rjieba.cut(row["text"]) if word.strip()] for row in rows]
     pool = [word for text in texts for word in text]

@@ -7,13 +7,13 @@ import pyarrow.compute as pc
 
 from clustlib.engine.progress import warn
 from clustlib.kernels.arrays import Array, Matrix
-from clustlib.kernels.cooccurrence import shared_pairs, shuffled, without_commonest
+from clustlib.kernels.cooccurrence import shared_pairs, shuffled, testable
 from clustlib.kernels.distances import squared_distances
 from clustlib.kernels.graph import link_shares, modularity
 from clustlib.kernels.sparse import keep_entries, squared_lengths
 from clustlib.methods.topics.projection import ProjectedCorpus
 
-_TESTED_ENTRIES = 30_000  # of the anchors' vectors; enough to hold chance to a few percent
+_TESTED_DOCUMENTS = 5000  # more than `testable` keeps of all but the shortest texts
 _BEYOND_CHANCE = 1.2  # shuffled words come to about 1, and real corpora to 1.4 or far more
 
 
@@ -34,9 +34,8 @@ def centres_coincide(centres: Array, points: Matrix) -> bool:
 
 def _words_keep_company(projected: ProjectedCorpus) -> bool:
     """It asks nothing of the clusters, so neither their count nor the method can mislead it."""
-    vectors, terms = projected.anchors.rows.matrix, projected.vectoriser.vocabulary.terms
-    vectors = vectors[: np.searchsorted(vectors.indptr, _TESTED_ENTRIES)]
+    vectors, terms = projected.anchors.rows.matrix[:_TESTED_DOCUMENTS], projected.vectoriser.vocabulary.terms
     # A character comes with its word, and a word with its n-gram, however the words are shuffled.
     is_word = pc.match_substring_regex(terms, "^[^ ]{2,}$").to_numpy(zero_copy_only=False)
-    words = without_commonest(keep_entries(vectors, is_word[vectors.indices]))
+    words = testable(keep_entries(vectors, is_word[vectors.indices]), projected.settings.seed)
     return shared_pairs(words) >= _BEYOND_CHANCE * shared_pairs(shuffled(words, projected.settings.seed))

@@ -1,32 +1,35 @@
 """`fcm`: which step of CN101763404 runs in which pass."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isqrt
 from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 
-from clustlib.engine.blocks import Blocks
+from clustlib.engine.blocks import Blocks, LocalBlocks
 from clustlib.engine.progress import stage, warn
 from clustlib.errors import InputError
 from clustlib.io.source import Inputs
 from clustlib.kernels import fuzzy
 from clustlib.kernels.arrays import Array, Matrix
 from clustlib.kernels.count_search import Search, Trial
+from clustlib.kernels.distances import nearest_centres
 from clustlib.methods.model import Fit
-from clustlib.methods.topics.alignment import TopicAlignment, open_previous
+from clustlib.methods.topics.alignment import Alignment, Earlier, open_previous
 from clustlib.methods.topics.describe import finish_fit
 from clustlib.methods.topics.diagnostics import centres_coincide
 from clustlib.methods.topics.model import TopicModel
-from clustlib.methods.topics.projection import project_corpus, refined_space
+from clustlib.methods.topics.projection import ProjectedCorpus, project_corpus, refined_space
 from clustlib.methods.topics.space import Anchors
+from clustlib.methods.topics.subtopics import Hierarchy, candidate_count, subdivide
 from clustlib.settings.fcm import FcmSettings
 
-CANDIDATES = 1500  # for seeds; their densities are summed over all rows
+CANDIDATES = 1500  # for seeds: a dozen fall in a subject of 1%. Their densities are summed over all rows
 LISTED_MEMBERSHIPS = 50
-DEFAULT_FUZZINESS = (1.2, 1.1, 1.03)
+DEFAULT_FUZZINESS = (1.2, 1.1, 1.03)  # the softest at which the centres stay apart
+_SUBTOPIC_FUZZINESS = 1.1  # at most: siblings lie close, and would drift onto each other
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,17 @@ class FuzzyModel(TopicModel):
     ]
 
     def own_columns(self, squared: Array) -> dict[str, pa.Array]:
+        order = np.argsort(self.ids, kind="stable")
+        topics, firsts = np.unique(self.ids[order], return_index=True)
+        squared = np.minimum.reduceat(
+            squared.T[order], firsts
+        ).T  # a topic is as near as its nearest subtopic
         # Among hundreds of topics, the far ones' tiny memberships would be most of the output.
         nearest = np.argsort(squared, axis=1, kind="stable")[:, :LISTED_MEMBERSHIPS]
         shares = fuzzy.memberships(np.take_along_axis(squared, nearest, axis=1), self.parameters["fuzziness"])
         offsets = nearest.shape[1] * np.arange(len(nearest) + 1, dtype=np.int32)
         listed = pa.MapArray.from_arrays(
-            offsets, pa.array(self.ids[nearest].ravel(), pa.int32()), shares.ravel()
+            offsets, pa.array(topics[nearest].ravel(), pa.int32()), shares.ravel()
         )
         return {"membership": pa.array(shares[:, 0]), "memberships": listed}
 
@@ -53,30 +61,58 @@ def fit_fcm(tables: Blocks[pa.Table], inputs: Inputs, settings: FcmSettings) -> 
     projected = project_corpus(tables, settings)
     anchors = projected.anchors
     counts = _counts_to_try(len(anchors), settings)
-    points = projected.weighted_points(discount_copies=settings.discount_copies)
+    earlier = Earlier.of(previous, projected)
+    points = projected.weighted_points(projected.topic_axes, settings.discount_copies)
     with stage("density"):
-        seeds = _density_seeds(points, anchors, settings.density_radius)
+        seeds = _density_seeds(points, anchors.points, settings.density_radius)
     with stage("search"):
         cmeans, chosen, trials = _search(anchors, seeds, counts, settings)
-        centres, alignment = chosen.centres, TopicAlignment.of(previous, projected) if previous else None
-        if alignment:
-            carried = alignment.carry_over(centres, lambda start: cmeans.fit(anchors.points, start).centres)
-            centres = carried if len(carried) in counts else centres
+        centres = chosen.centres
+        if earlier.topics:
+            carried = earlier.topics.carry_over(
+                anchors.points,
+                anchors.graph,
+                centres,
+                lambda start: cmeans.fit(anchors.points, start).centres,
+            )
+            centres = carried if carried is not None and len(carried) in counts else centres
     if settings.refine:
         projected, centres = refined_space(projected, centres)
-        points = projected.weighted_points(discount_copies=settings.discount_copies)
+        points = projected.weighted_points(projected.topic_axes, settings.discount_copies)
     with stage("iterate"):
-        result = cmeans.iterate(
-            centres, lambda now: points.reduce(lambda block: cmeans.centre_sums(*block, now))
-        )
+        result = _iterated(cmeans, points, centres)
     if not result.converged:
         warn(f"The centres still moved after {result.iterations} iterations. Raise --max-iterations.")
     summary = {"converged": result.converged, "iterations": result.iterations}
     summary |= _search_summary(chosen, trials, counts, settings)
     parameters = {"fuzziness": cmeans.fuzziness}
-    return finish_fit(
-        FuzzyModel, projected, result.centres, inputs, alignment, summary | parameters, parameters
-    )
+    with stage("subtopics"):
+        hierarchy = _subtopics(projected, result.centres, cmeans, earlier.subtopics, settings)
+    return finish_fit(FuzzyModel, projected, hierarchy, inputs, earlier, summary | parameters, parameters)
+
+
+def _subtopics(
+    projected: ProjectedCorpus,
+    topics: Array,
+    cmeans: fuzzy.CMeans,
+    earlier: Alignment | None,
+    settings: FcmSettings,
+) -> Hierarchy:
+    """The same seeds and iterations with many more centres: on the anchors, then once over all rows."""
+    anchors, wanted = projected.anchors, settings.subtopics
+    if anchors.fine_points is None and not wanted:
+        return Hierarchy.flat(topics)
+    sample, count = anchors.both_points, candidate_count(len(anchors), len(topics), wanted)
+    cmeans = replace(cmeans, fuzziness=min(cmeans.fuzziness, _SUBTOPIC_FUZZINESS))
+    held = LocalBlocks([(sample, np.ones(len(anchors)))])
+    centres = cmeans.rough().fit(sample, _density_seeds(held, sample, settings.density_radius)(count)).centres
+    hierarchy = subdivide(anchors, topics, nearest_centres(sample, centres), wanted, earlier)
+    points = projected.weighted_points(discount_copies=settings.discount_copies)
+    return hierarchy.moved(_iterated(replace(cmeans, max_iterations=1), points, hierarchy.centres).centres)
+
+
+def _iterated(cmeans: fuzzy.CMeans, points: Blocks[tuple[Matrix, Array]], centres: Array) -> fuzzy.Iterated:
+    return cmeans.iterate(centres, lambda now: points.reduce(lambda block: cmeans.centre_sums(*block, now)))
 
 
 def _counts_to_try(documents: int, settings: FcmSettings) -> range:
@@ -87,16 +123,16 @@ def _counts_to_try(documents: int, settings: FcmSettings) -> range:
             f"Lower {'--clusters' if settings.clusters else '--min-clusters'}."
         )
     room = max(min(documents, 4), isqrt(documents), documents // 40)
-    most = settings.clusters or max(fewest, min(settings.max_clusters, room))
+    most = settings.clusters or max(fewest, min(settings.max_clusters, room, settings.subtopics or room))
     return range(fewest, most + 1)
 
 
 def _density_seeds(
-    points: Blocks[tuple[Matrix, Array]], anchors: Anchors, alpha: float
+    points: Blocks[tuple[Matrix, Array]], sample: Matrix, alpha: float
 ) -> Callable[[int], Array]:
-    """Two passes over all rows: one for the radius, one for the candidates' densities."""
-    candidates = anchors.points[:CANDIDATES]
-    radius = fuzzy.density_radius(points.reduce(lambda block: fuzzy.spread_sums(*block)), alpha)
+    """The radius comes from the sample, and the candidates' densities from one pass over the points."""
+    candidates = sample[:CANDIDATES]
+    radius = fuzzy.density_radius(fuzzy.spread_sums(sample, np.ones(sample.shape[0])), alpha)
     densities = points.reduce(lambda block: fuzzy.density_sums(*block, candidates, radius))
     return lambda count: fuzzy.density_seeds(candidates, densities, radius, count)
 
@@ -122,11 +158,8 @@ def _search_summary(
     bound = None
     if len(counts) > 1 and chosen.count == counts[-1]:
         bound = "max"
-        mend = (
-            "Raise --max-clusters"
-            if counts[-1] == settings.max_clusters
-            else "Give --clusters, or more documents"
-        )
+        limits = {settings.subtopics: "Raise --subtopics", settings.max_clusters: "Raise --max-clusters"}
+        mend = limits.get(counts[-1], "Give --clusters, or more documents")
         warn(f"The search ended at its upper bound of {chosen.count} topics; there may be more. {mend}.")
     elif len(counts) > 1 and chosen.count == counts[0] > 2:
         bound = "min"

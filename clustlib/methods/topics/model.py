@@ -1,4 +1,4 @@
-"""What `fcm` and `swarm` share once they have centres: the model, the topics' names and their ids."""
+"""What `fcm` and `swarm` share once they have centres: the model."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
@@ -15,22 +15,30 @@ from clustlib.io.source import Inputs
 from clustlib.kernels.arrays import Array, Matrix
 from clustlib.kernels.distances import squared_distances
 from clustlib.methods.model import Model
+from clustlib.methods.stats import SUBTOPIC
 from clustlib.methods.topics.projector import Projector
 from clustlib.text.vectoriser import Vectoriser
+
+NAME = "name"
 
 
 @dataclass(frozen=True)
 class TopicModel(Model):
-    """A document belongs to its nearest centre. A subclass says what else is reported about it."""
+    """A document belongs to the subtopic of its nearest centre, and to that subtopic's topic.
+
+    A subclass says what else is reported about it.
+    """
 
     own_fields: ClassVar[list[pa.Field]]
 
     inputs: Inputs
     vectoriser: Vectoriser
     projector: Projector
-    centres: Array
-    ids: Array  # of the centres
-    next_id: int  # no topic of this model or of an earlier one has had it
+    centres: Array  # a subtopic each
+    ids: Array  # of each centre's topic
+    subtopic_ids: Array
+    next_id: int = 0  # no topic of this model or of an earlier one has had it
+    next_subtopic_id: int = 0
     parameters: dict[str, float] = field(default_factory=dict)  # what `own_columns` needs
     clusters: list[dict[str, Any]] = field(default_factory=list)
 
@@ -40,7 +48,8 @@ class TopicModel(Model):
 
     @property
     def schema(self) -> pa.Schema:
-        shared = [(columns.CLUSTER, pa.int32()), (columns.SKIP_REASON, pa.string())]
+        shared = [(columns.CLUSTER, pa.int32()), (NAME, pa.string()), (SUBTOPIC, pa.int32())]
+        shared.append((columns.SKIP_REASON, pa.string()))
         return pa.schema([*shared, *self.own_fields, ("is_novel", pa.bool_())])
 
     def squared_distances(self, points: Matrix) -> Array:
@@ -49,8 +58,13 @@ class TopicModel(Model):
 
     def assign(self, points: Rows) -> pa.Table:
         squared = self.squared_distances(points.usable().matrix)
-        clusters = {columns.CLUSTER: pa.array(self.ids[squared.argmin(axis=1)], pa.int32())}
-        return columns.null_where_skipped(points.table, clusters | self.own_columns(squared))
+        nearest, names = squared.argmin(axis=1), {each["cluster"]: each["name"] for each in self.clusters}
+        found = {
+            columns.CLUSTER: pa.array(self.ids[nearest], pa.int32()),
+            NAME: pa.array(map(names.get, self.ids.tolist()), pa.string()).take(nearest),
+            SUBTOPIC: pa.array(self.subtopic_ids[nearest], pa.int32()),
+        }
+        return columns.null_where_skipped(points.table, found | self.own_columns(squared))
 
     def predict(self, table: pa.Table) -> pa.Table:
         vectors = self.vectoriser.vectorise(table)
@@ -64,8 +78,12 @@ class TopicModel(Model):
 
     def saved(self) -> Saved:
         own = Saved(
-            {"next_id": self.next_id, "parameters": self.parameters},
-            {"centres": self.centres, "ids": self.ids},
+            {
+                "next_id": self.next_id,
+                "next_subtopic_id": self.next_subtopic_id,
+                "parameters": self.parameters,
+            },
+            {"centres": self.centres, "ids": self.ids, "subtopic_ids": self.subtopic_ids},
         )
         return own | self.vectoriser.saved() | self.projector.saved()
 
@@ -77,7 +95,9 @@ class TopicModel(Model):
             projector=Projector.restore(saved),
             centres=saved.arrays["centres"],
             ids=saved.arrays["ids"],
+            subtopic_ids=saved.arrays.get("subtopic_ids", saved.arrays["ids"]),  # one level before format 3
             next_id=saved.metadata["next_id"],
+            next_subtopic_id=saved.metadata.get("next_subtopic_id", 0),
             parameters=saved.metadata["parameters"],
             clusters=clusters,
         )

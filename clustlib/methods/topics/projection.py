@@ -35,13 +35,24 @@ class ProjectedCorpus:
     def vectoriser(self) -> Vectoriser:
         return self.corpus.vectoriser
 
-    def weighted_points(self, discount_copies: bool = True) -> Blocks[tuple[Matrix, Array]]:
+    @property
+    def topic_axes(self) -> slice:
+        return slice(self.anchors.points.shape[1])
+
+    @property
+    def finest_axes(self) -> slice:
+        """Those of the fine space, where there is one."""
+        return slice(None if self.anchors.fine_points is None else self.topic_axes.stop, None)
+
+    def weighted_points(
+        self, axes: slice = slice(None), discount_copies: bool = True
+    ) -> Blocks[tuple[Matrix, Array]]:
         """The usable rows' points and weights; in float64, so that no sum depends on the blocks' cuts."""
 
         def weighted(rows: Rows) -> tuple[Matrix, Array]:
             rows = rows.usable()
             weights = copy_weights(rows.column(columns.COPIES)) if discount_copies else np.ones(len(rows))
-            return rows.matrix.astype(np.float64), weights
+            return rows.matrix[:, axes].astype(np.float64), weights
 
         return self.rows.map(weighted)
 
@@ -49,7 +60,7 @@ class ProjectedCorpus:
 def project_corpus(tables: Blocks[pa.Table], settings: SpaceSettings) -> ProjectedCorpus:
     corpus = count_corpus(tables, settings)
     with stage("topic space"):
-        projector, anchors = fit_space(corpus.sample(settings.anchors, settings.seed), settings)
+        projector, anchors = fit_space(corpus.sample(settings.anchors, settings.seed), settings, fine=True)
     return _projected(corpus, settings, projector, anchors)
 
 
@@ -70,7 +81,8 @@ def refined_space(projected: ProjectedCorpus, centres: Array) -> tuple[Projected
         projector = replace(
             projector, refinement=refinement(anchors.rows.matrix, projector.projection, centres)
         )
-        points, labels = projector.project(anchors.rows), nearest_centres(anchors.points, centres)
+        points = replace(projector, fine=None).project(anchors.rows)
+        labels = nearest_centres(anchors.points, centres)
         centres = centres.copy()
         centres[np.unique(labels)] = group_means(points, labels)
     return _projected(

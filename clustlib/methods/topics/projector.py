@@ -22,15 +22,16 @@ class Projector:
     dimensions: int = 0  # of the user's embeddings in `VECTOR`; 0 uses the term vectors
     novelty_threshold: float = 0.0  # a projection shorter than this belongs to no topic
     refinement: Array | None = None  # added to the projection, except to judge novelty
+    fine: Array | None = None  # to the fine space, whose coordinates follow those of the topic space
 
     def project(self, rows: Rows) -> Matrix:
         """A zero row where there is nothing to go on."""
         features = self._features(rows)
         if self.projection is None:
             return features
-        return unit_rows(
-            features @ (self.projection if self.refinement is None else self.projection + self.refinement)
-        )
+        projection = self.projection if self.refinement is None else self.projection + self.refinement
+        points = unit_rows(features @ projection)
+        return points if self.fine is None else np.hstack([points, unit_rows(features @ self.fine)])
 
     def is_novel(self, rows: Rows) -> Array:
         if self.projection is None:
@@ -51,7 +52,7 @@ class Projector:
         return Rows(columns.skipping(table, squared_lengths(points) == 0, reason), points)
 
     def saved(self) -> Saved:
-        named = {"projection": self.projection, "sharpening": self.refinement}
+        named = {"projection": self.projection, "sharpening": self.refinement, "fine_projection": self.fine}
         arrays = {name: value for name, value in named.items() if value is not None}
         return Saved({"vector_dimensions": self.dimensions, "faint_length": self.novelty_threshold}, arrays)
 
@@ -63,6 +64,7 @@ class Projector:
             metadata["vector_dimensions"],
             metadata["faint_length"],
             arrays.get("sharpening"),
+            arrays.get("fine_projection"),
         )
 
 

@@ -1,7 +1,8 @@
 """The topic space, fitted on the driver: the anchors, their graph and the projection."""
 
 from dataclasses import dataclass
-from math import isqrt
+from functools import cached_property
+from math import ceil, isqrt, log
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -24,8 +25,13 @@ from clustlib.kernels.sparse import (
 from clustlib.methods.topics.projector import Projector, given_dimensions
 from clustlib.settings.text import SpaceSettings
 
-NEIGHBOURS = 50
-_LATENT_DIMENSIONS, _DIMENSIONS = 150, 40
+NEIGHBOURS = 50  # in the graph that judges clusters; fewer make the count of topics erratic
+_LATENT_DIMENSIONS = 150  # twice as many gain under .01 of NMI, at twice the time
+_DIMENSIONS, _FINE_DIMENSIONS = 40, 48  # fewer blur corpora of many subjects; more gain nothing
+_FINE_NEIGHBOURS = 8  # so that a subject of a few dozen documents keeps a place of its own
+_FINE_PENALTY = 1.0  # half the usual: rare terms are what tells subtopics apart
+_REACH = 2500  # paths that a document's smoothing follows: as many rounds as its neighbours need for that
+_BROAD_AXES = 16  # of the fine space; a term that pulls only along the others marks no broad topic
 _SEARCHED_TERMS = 40  # a document's heaviest terms find nearly the same neighbours in a quarter of the time
 
 
@@ -34,13 +40,19 @@ class Anchors:
     """The distinct documents that the driver holds, in a random order fixed by their content."""
 
     rows: Rows  # with their term vectors
-    points: Matrix
+    points: Matrix  # in the topic space
     neighbours: Sparse  # each one's nearest, with their similarities
     graph: Sparse
     is_whole_corpus: bool  # but for its copies
+    fine_points: Array | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def both_points(self) -> Matrix:
+        """In the topic space and then the fine one, as the projector places a row."""
+        return self.points if self.fine_points is None else np.hstack([self.points, self.fine_points])
 
     def sparseness(self) -> Array:
         """Weights that mute formulaic texts, whose many close neighbours would claim several clusters."""
@@ -55,7 +67,8 @@ def copy_weights(copies: Array) -> Array:
 
 # BLAS's idle threads would spin beside ours, and their number would change the rounding.
 @threadpool_limits.wrap(limits=1, user_api="blas")
-def fit_space(sample: Rows, settings: SpaceSettings) -> tuple[Projector, Anchors]:
+def fit_space(sample: Rows, settings: SpaceSettings, *, fine: bool = False) -> tuple[Projector, Anchors]:
+    """With `fine`, the projector also places rows in the fine space, in which subtopics stand apart."""
     projector = Projector(dimensions=given_dimensions(sample.table) if settings.vector_column else 0)
     rows = _without_copies(sample.take(np.flatnonzero(columns.usable(projector.embed(sample).table))))
     if len(rows) < 2:
@@ -64,47 +77,46 @@ def fit_space(sample: Rows, settings: SpaceSettings) -> tuple[Projector, Anchors
             "least 2 that share a word. Check the input's columns, or give more documents."
         )
     features = projector.project(rows)
-    if settings.vector_column:
-        neighbours = nearest_dense(features, _neighbour_count(features))
-        targets = _targets(features, neighbours, settings.neighbours)
-    elif settings.space == "terms":
-        neighbours = _nearest_by_terms(features)
-    else:
-        targets, neighbours = topic_targets(features, settings)
+    neighbours = _nearest(features)
+    points, fine_points = features, None
     if settings.space == "topics":
+        coordinates = (
+            features
+            if settings.vector_column
+            else latent.latent_coordinates(features, _LATENT_DIMENSIONS, settings.seed)
+        )
+        targets = _targets(coordinates, neighbours, _FINE_NEIGHBOURS, _FINE_DIMENSIONS)
+        fine_projection = latent.ridge(features, targets, _FINE_PENALTY)
+        fine_points = unit_rows(features @ fine_projection)
+        if not settings.vector_column:
+            # The fine space shows which terms are topical; neighbours by those shape the topic space.
+            topical = latent.topical_weights(features, unit_rows(fine_points[:, :_BROAD_AXES]))
+            neighbours = _nearest(scaled(features, topical))
+        targets = _targets(coordinates, neighbours, settings.neighbours, _DIMENSIONS)
         projection, faint = latent.ridge(features, targets), latent.novelty_threshold(features, targets)
-        projector = Projector(projection, projector.dimensions, faint)
-    points = projector.project(rows)
+        projector = Projector(projection, projector.dimensions, faint, fine=fine_projection if fine else None)
+        points = unit_rows(features @ projection)
     if not squared_lengths(points).any():
         raise InputError(
             "The documents differ in no word that two of them share, so there is nothing to cluster."
         )
-    return projector, Anchors(rows, points, neighbours, links(neighbours), len(sample) < settings.anchors)
+    is_whole = len(sample) < settings.anchors
+    return projector, Anchors(
+        rows, points, neighbours, links(neighbours), is_whole, fine_points if fine else None
+    )
 
 
-def topic_targets(vectors: Sparse, settings: SpaceSettings) -> tuple[Array, Sparse]:
-    """Where the documents should lie, and their neighbours.
-
-    A first space shows which terms are topical; neighbours by those terms then shape a better one.
-    """
-    coordinates = latent.latent_coordinates(vectors, _LATENT_DIMENSIONS, settings.seed)
-    first = latent.ridge(vectors, _targets(coordinates, _nearest_by_terms(vectors), NEIGHBOURS))
-    topical = latent.topical_weights(vectors, unit_rows(vectors @ first))
-    neighbours = _nearest_by_terms(scaled(vectors, topical))
-    return _targets(coordinates, neighbours, settings.neighbours), neighbours
+def _targets(coordinates: Array, neighbours: Sparse, count: int, dimensions: int) -> Array:
+    """Where the documents should lie."""
+    rounds = ceil(round(log(_REACH, count), 6))
+    return latent.smoothed(coordinates, links(top_per_row(neighbours, count)), dimensions, rounds)
 
 
-def _targets(coordinates: Array, neighbours: Sparse, count: int) -> Array:
-    return latent.smoothed(coordinates, links(top_per_row(neighbours, count)), _DIMENSIONS)
-
-
-def _nearest_by_terms(vectors: Sparse) -> Sparse:
-    heaviest = unit_rows(top_per_row(vectors, _SEARCHED_TERMS))
-    return nearest(heaviest, _neighbour_count(vectors))
-
-
-def _neighbour_count(rows: Matrix) -> int:
-    return min(NEIGHBOURS, isqrt(rows.shape[0]))
+def _nearest(rows: Matrix) -> Sparse:
+    count = min(NEIGHBOURS, isqrt(rows.shape[0]))
+    if isinstance(rows, np.ndarray):
+        return nearest_dense(rows, count)
+    return nearest(unit_rows(top_per_row(rows, _SEARCHED_TERMS)), count)
 
 
 def _without_copies(sample: Rows) -> Rows:

@@ -15,21 +15,21 @@ from clustlib.io.source import Inputs
 from clustlib.kernels import fish, peaks, thresholds
 from clustlib.kernels.arrays import Array, Matrix, ranks_among_equals
 from clustlib.kernels.distances import dense, nearest_centres, squared_distances
-from clustlib.kernels.graph import link_shares, links
-from clustlib.kernels.sparse import group_means, top_per_row, unit_rows
+from clustlib.kernels.graph import link_shares
+from clustlib.kernels.sparse import group_means, unit_rows
 from clustlib.methods.model import Fit
-from clustlib.methods.topics.alignment import TopicAlignment, open_previous
+from clustlib.methods.topics.alignment import Earlier, open_previous
 from clustlib.methods.topics.describe import finish_fit
 from clustlib.methods.topics.model import TopicModel
 from clustlib.methods.topics.projection import ProjectedCorpus, project_corpus
 from clustlib.methods.topics.space import Anchors
+from clustlib.methods.topics.subtopics import Hierarchy, candidate_count, subdivide
 from clustlib.settings.swarm import SwarmSettings
 
 PUBLISHED_DOCUMENTS = 2000
-_PARTITIONED = 3000  # documents in the sample that gives the initial clusters
-_NEAR_SHARE = 0.01  # of the sample: the stride of the drop, and what a fish sees
-_SMALLEST_SHARE = 0.005
-_MOST_FISH = 200
+_PARTITIONED = 3000  # documents in the sample that gives the initial clusters; the cost is quadratic
+_NEAR_SHARE = 0.01  # of the sample: what a fish sees, and so about the smallest subtopic
+_MOST_FISH = 200  # by default; each costs ten distances a row in every pass
 
 
 @dataclass(frozen=True)
@@ -50,29 +50,51 @@ def fit_swarm(tables: Blocks[pa.Table], inputs: Inputs, settings: SwarmSettings)
             "Select fewer with --where, or use the defaults."
         )
     projected = project_corpus(tables, settings)
-    anchors = projected.anchors
+    anchors, earlier = projected.anchors, Earlier.of(previous, projected)
+    points = anchors.both_points[:, projected.finest_axes]
     with stage("partition"):
-        sample = anchors.points[:_PARTITIONED]
-        initial = _initial_partition(sample, published)
+        sample = points[:_PARTITIONED]
+        initial = _initial_partition(sample, candidate_count(len(anchors), 1, settings.subtopics), settings)
     with stage("swarm"):
         school, summary = _swim(projected, sample, initial, settings)
     with stage("merge"):
-        centres, merged = _merge(school, anchors, settings)
-        alignment = TopicAlignment.of(previous, projected) if previous else None
-        if alignment:
-            centres = alignment.carry_over(centres, partial(_centred, anchors))
-    if len(centres) > max(10, len(anchors) / 2):
+        # Each peak then takes in its lesser neighbours, not the other way round.
+        bests = school.bests if published else school.bests[np.argsort(-school.best_fitness, kind="stable")]
+        labels = nearest_centres(points, bests)
+        if published and anchors.fine_points is None:
+            groups, merged = _merge(bests, labels, anchors, settings)
+            topics = group_means(bests, groups)
+        else:
+            labels = np.unique(labels, return_inverse=True)[1]
+            groups, merged = _merge(unit_rows(group_means(anchors.points, labels)), labels, anchors, settings)
+            topics = group_means(anchors.points, groups[labels])
+        if earlier.topics:
+            carried = earlier.topics.carry_over(
+                anchors.points, anchors.graph, topics, partial(_centred, anchors)
+            )
+            topics = topics if carried is None else carried
+        hierarchy = (
+            Hierarchy.flat(topics)
+            if published and anchors.fine_points is None and not settings.subtopics
+            else subdivide(anchors, topics, labels, settings.subtopics, earlier.subtopics)
+        )
+    if len(topics) > max(10, len(anchors) / 2):
         warn("The run is degenerate: nearly every document is a cluster of its own.")
-    return finish_fit(SwarmModel, projected, centres, inputs, alignment, summary | merged)
+    return finish_fit(SwarmModel, projected, hierarchy, inputs, earlier, summary | merged)
 
 
-def _initial_partition(sample: Matrix, published: bool) -> Array:
+def _initial_partition(sample: Matrix, least: int, settings: SwarmSettings) -> Array:
+    """At least `least` groups: where the thresholds give fewer, documents left over are groups of one."""
     similarities = dense(unit_rows(sample) @ unit_rows(sample).T)
-    if published:
+    if settings.form == "published":
         return thresholds.equivalence_classes(thresholds.close_sets(similarities))
-    sets = thresholds.close_sets(similarities, stride=_NEAR_SHARE, deepest=0.5)
-    groups = thresholds.mutual_groups(sets, smallest=max(2, int(_SMALLEST_SHARE * len(sets))))
-    return groups if groups.max() >= 1 else np.arange(len(sets)) % _MOST_FISH
+    # The drop is sought around the size of a subtopic.
+    share = _NEAR_SHARE
+    sets = thresholds.close_sets(similarities, stride=share / 2, deepest=3 * share)
+    groups = thresholds.mutual_groups(sets, smallest=max(2, int(share / 4 * len(sets))))
+    spare = np.argsort(groups >= 0, kind="stable")[: max(0, least - groups.max() - 1)]
+    groups[spare] = groups.max() + 1 + np.arange(len(spare))
+    return np.where(groups < 0, -1, np.searchsorted(np.unique(groups[groups >= 0]), groups))
 
 
 def _swim(
@@ -122,25 +144,21 @@ def _in_turn(groups: Array) -> Array:
 
 def _counter(projected: ProjectedCorpus, visual: float, published: bool) -> Callable[[Array], Array]:
     """How many documents each state has in view: one pass over all rows a call."""
-    points = projected.weighted_points(discount_copies=not published)
+    points = projected.weighted_points(projected.finest_axes, discount_copies=not published)
     if published:
         points = LocalBlocks(points.collect())  # a Spark job for each fish would take hours
     # Rounded, so that the order of summing cannot decide between two equally fit states.
     return lambda states: points.reduce(lambda block: fish.counts_in_view(*block, states, visual)).round(6)
 
 
-def _merge(school: fish.School, anchors: Anchors, settings: SwarmSettings) -> tuple[Array, dict[str, Any]]:
-    published = settings.form == "published"
-    # Each peak then takes in its lesser neighbours, not the other way round.
-    bests = (
-        school.bests
-        if published
-        else unit_rows(school.bests[np.argsort(-school.best_fitness, kind="stable")])
-    )
-    labels = nearest_centres(anchors.points, bests)
+def _merge(
+    bests: Array, labels: Array, anchors: Anchors, settings: SwarmSettings
+) -> tuple[Array, dict[str, Any]]:
+    """A topic for each of the peaks, to which `labels` assign the anchors."""
     threshold, curve = settings.merge_threshold, []
     if threshold is None:
-        chosen, merges = peaks.choose_merge(bests, link_shares(anchors.graph, labels, len(bests)))
+        shares = link_shares(anchors.graph, labels, len(bests))
+        chosen, merges = peaks.choose_merge(bests, shares, settings.subtopics or len(bests))
         threshold = chosen.threshold
         curve = [
             {
@@ -156,11 +174,7 @@ def _merge(school: fish.School, anchors: Anchors, settings: SwarmSettings) -> tu
         "merged_clusters": int(groups.max()) + 1,
         "search": curve,
     }
-    if published:
-        return group_means(bests, groups), summary
-    close_links = links(top_per_row(anchors.neighbours, settings.neighbours))
-    groups = peaks.spare_small(groups, link_shares(close_links, labels, len(bests)))
-    return group_means(anchors.points, groups[labels]), summary
+    return groups, summary
 
 
 def _centred(anchors: Anchors, centres: Array) -> Array:
