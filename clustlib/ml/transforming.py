@@ -23,6 +23,7 @@ from clustlib.methods.model import Model
 from clustlib.text.duplicates import GROUP_SCHEMA, copy_groups, group_table, tables_with_duplicates
 
 _RESULT, _GROUP = columns.INTERNAL + "result", columns.INTERNAL + "group"
+_HAS_ARROW_UDF = hasattr(F, "arrow_udf")  # from Spark 4.1
 _NULLABLE = {pa.int32(): pd.Int32Dtype(), pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 
@@ -64,12 +65,17 @@ def transform_frame(frame: DataFrame, model: Model, inputs: Inputs, names: dict[
 
     with_groups = columns.DUPLICATE_GROUP in names
     schema = model.schema.append(pa.field(columns.HASH, pa.int64())) if with_groups else model.schema
+    vectors = [] if _HAS_ARROW_UDF else [field.name for field in schema if field.type == columns.ML_VECTOR]
+    for name in vectors:  # a pandas UDF cannot put them in a struct, so their parts cross
+        parts = pa.struct([field.with_nullable(True) for field in columns.ML_VECTOR])
+        schema = schema.set(schema.get_field_index(name), pa.field(name, parts))
     if '"udt"' in frame.schema.json() + spark_schema(schema).json():
         # Spark 4.3 fails on MLlib's vectors where a UDF reads straight from a columnar scan.
         # This condition always holds, and puts a step between them.
         frame = frame.where(F.hash(F.col(backticked(inputs.names[0])).isNull()) >= -(2**31))
     result = frame.withColumn(_RESULT, _udf(predict, schema)(F.struct(*given)))
     added = {own: F.col(_RESULT)[own] for own in names}
+    added |= {name: F.udf(VectorUDT().deserialize, VectorUDT())(added[name]) for name in vectors}
     if with_groups:
         tasks = cores(frame.sparkSession)
         tables = SparkBlocks.of_frame(frame.select(*given).repartition(tasks), tasks).map(predict)
@@ -113,6 +119,6 @@ def _udf(predict: Callable[[pa.Table], pa.Table], schema: pa.Schema) -> Callable
             yield to_pandas(conformed(predict(pa.Table.from_pandas(rows, preserve_index=False)), schema))
 
     functions: Any = F
-    if hasattr(F, "arrow_udf"):  # from Spark 4.1
+    if _HAS_ARROW_UDF:
         return functions.arrow_udf(on_arrow, spark_schema(schema))
     return functions.pandas_udf(on_pandas, spark_schema(schema))
