@@ -98,6 +98,16 @@ def _is_local(master: str) -> bool:
     return master == "local" or master.startswith("local[")
 
 
+def hide_cache(spark: SparkSession) -> None:
+    """Spark's cache and shuffles hold raw text, and in local mode every user of the machine could read them."""
+    if is_classic(spark) and _is_local(str(spark.sparkContext.master)):
+        own = Path(pyspark.SparkFiles.getRootDirectory())
+        for folder in own.parents[1].glob("blockmgr-*"):
+            with suppress(OSError):
+                if folder.stat().st_uid == own.stat().st_uid:
+                    folder.chmod(0o700)
+
+
 def request_session(settings: SparkSettings) -> None:
     """For a command: Spark starts with these settings, and at once if it decides what a path means."""
     global _requested
@@ -157,13 +167,14 @@ def start_session(settings: SparkSettings) -> SparkSession:
         _quieten(pyspark.SparkContext._jvm)
     on_interrupt = signal.getsignal(signal.SIGINT)
     spark = SparkSession.Builder().config(map={**conf}).getOrCreate()
+    hide_cache(spark)
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, on_interrupt)  # PySpark's calls the JVM in the middle of another call
     return spark
 
 
 def _private_folder(parent: str) -> str:
-    """Spark's cache holds raw text, in folders that any user could read. This one goes with the process."""
+    """It goes with this process; the JVM would tidy up only later, and leave its sockets."""
     os.makedirs(parent, exist_ok=True)
     folder = tempfile.mkdtemp(prefix="clustlib-", dir=parent)
     atexit.register(shutil.rmtree, folder, ignore_errors=True)

@@ -13,6 +13,7 @@ from pyspark.ml.param import Param, Params
 
 from clustlib.engine.blocks import caching
 from clustlib.engine.progress import current_journal, keeping
+from clustlib.engine.session import hide_cache, running_session
 from clustlib.errors import InputError, parameter_name, with_parameters
 from clustlib.io.reader import plain_errors
 from clustlib.settings.base import Setting, Settings, did_you_mean, settings_of
@@ -68,6 +69,8 @@ def arguments(scope: Mapping[str, Any]) -> dict[str, Any]:
 @contextmanager
 def library_call() -> Iterator[None]:
     """Has its own timings and warnings, leaves nothing cached, and raises plain errors."""
+    if spark := running_session():
+        hide_cache(spark)
     with keeping(replace(current_journal(), seconds={}, warnings=[])), plain_errors(), caching():
         yield
 

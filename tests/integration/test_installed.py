@@ -1,9 +1,13 @@
 """clustlib installed from its wheel, away from the checkout, in an environment that nobody has activated."""
 
 import json
+import os
+import re
 import shutil
+import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -27,35 +31,76 @@ def posts(tmp_path):
     return write_jsonl(tmp_path / "帖子.jsonl", ROWS)
 
 
-def test_the_command_needs_no_variable_and_listens_on_loopback_only(programs, posts, tmp_path):
+def test_the_command_needs_no_variable_and_listens_on_loopback_only(
+    programs, posts, tmp_path, tmp_path_factory
+):
     flags = ["--input", posts.name, "--output", "结果", "--driver-rows", "0"]
     secret = ["--conf", f"spark.hadoop.fs.s3a.secret.key={PASSWORD}"]
-    hosts = set()
+    hosts, modes, scratch = set(), set(), tmp_path_factory.mktemp("临时 files")
+    sockets = set(Path("/tmp").glob(".*.sock"))
     with subprocess.Popen(
         [programs / "clustlib", "fcm", *flags, *secret],
         cwd=tmp_path,
-        env=installs.plain_environment(),
+        env=installs.plain_environment(TMPDIR=scratch),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         encoding="utf-8",
     ) as job:
         while job.poll() is None:
             hosts |= listening_hosts(psutil.Process(job.pid))
+            with suppress(FileNotFoundError):
+                modes |= {path.stat().st_mode & 0o777 for path in scratch.glob("clustlib-*/blockmgr-*/..")}
             time.sleep(0.5)
         out, err = job.communicate()
     assert job.returncode == 0, err
     assert nmi(ROWS, tmp_path / "结果") == 1
-    assert hosts == {"127.0.0.1"}
+    assert (hosts, modes) == ({"127.0.0.1"}, {0o700})
+    assert not list(scratch.iterdir())
+    assert set(Path("/tmp").glob(".*.sock")) <= sockets
     assert not stray_lines(err)
     assert {path.name for path in tmp_path.iterdir()} == {posts.name, "结果"}
     assert PASSWORD not in out + err
     assert not any(PASSWORD.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
 
+@pytest.mark.parametrize("after", ["open:", "read:"])
+def test_ctrl_c_gives_one_line_and_leaves_nothing(programs, posts, tmp_path, after):
+    """While Spark starts, and while it works. A terminal signals the whole process group."""
+    command = [
+        programs / "clustlib",
+        "fcm",
+        "--input",
+        posts,
+        "--output",
+        tmp_path / "run",
+        "--driver-rows",
+        "0",
+    ]
+    with subprocess.Popen(
+        command, env=installs.plain_environment(), stderr=subprocess.PIPE, text=True, process_group=0
+    ) as job:
+        while not job.stderr.readline().startswith(after):
+            assert job.poll() is None
+        time.sleep(0.2)
+        os.killpg(job.pid, signal.SIGINT)
+        said = [line for line in job.stderr if not re.match(r"[\w ]+: ([\d.]+ s|text\.)", line)]
+    assert (job.returncode, said) == (130, ["clustlib: Interrupted.\n"])
+    assert not (tmp_path / "run").exists()
+
+
 def test_a_missing_java_is_named_with_the_mend(programs, posts, tmp_path):
-    command = (programs / "clustlib", "fcm", "--input", posts, "--output", tmp_path / "run")
+    command = (
+        programs / "clustlib",
+        "fcm",
+        "--input",
+        posts,
+        "--output",
+        tmp_path / "run",
+        "--driver-rows",
+        0,
+    )
     done = installs.run(*command, status=2, env={"PATH": str(tmp_path)})
-    assert done.stderr.startswith("clustlib: clustlib needs Java 17")
+    assert "\nclustlib: clustlib needs Java 17" in done.stderr
     assert "apt install" in done.stderr
 
 

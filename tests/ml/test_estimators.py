@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 from chispa import assert_approx_df_equality, assert_df_equality
+from pyspark import SparkFiles
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.clustering import KMeans
 from pyspark.ml.linalg import Vectors
@@ -156,3 +159,10 @@ def test_a_large_pandas_table_goes_to_spark_with_the_same_result(spark):
 
 def test_the_callers_columns_can_still_be_named_through_their_frame(frame, model):
     assert model.transform(frame).select(frame["id"], "cluster").count() == frame.count()
+
+
+def test_a_local_sessions_cache_is_made_private(spark, frame):
+    [folder] = Path(SparkFiles.getRootDirectory()).parents[1].glob("blockmgr-*")
+    folder.chmod(0o755)
+    TextVectorizer().fit(frame)
+    assert folder.stat().st_mode & 0o777 == 0o700
