@@ -72,7 +72,7 @@ def troubled(healthy, trouble=kill):
     # A claim that is left names this process, which lives on.
     with (
         mock.patch.multiple(LocalPath, **slow),
-        mock.patch.object(lock, "_is_alive", lambda _: False),
+        mock.patch.object(lock, "_is_alive", return_value=False),
         suppress(Killed),
     ):
         yield store

@@ -99,7 +99,7 @@ def _is_local(master: str) -> bool:
 
 
 def hide_cache(spark: SparkSession) -> None:
-    """Spark's cache and shuffles hold raw text, and in local mode every user of the machine could read them."""
+    """Spark's cache and shuffles hold raw text, which in local mode any user of the machine could read."""
     if is_classic(spark) and _is_local(str(spark.sparkContext.master)):
         own = Path(pyspark.SparkFiles.getRootDirectory())
         for folder in own.parents[1].glob("blockmgr-*"):

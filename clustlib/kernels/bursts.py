@@ -5,7 +5,7 @@ import numpy as np
 from clustlib.kernels.arrays import Array
 
 _DRIFT = 0.15  # shares wander by about this much without news, however many documents there are
-_NOTABLE = 2.0
+_NOTABLE = 2.0  # standard deviations, which chance passes about once in twenty
 
 
 def burst_scores(sizes: Array, past_shares: Array, documents: int) -> Array:

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from clustlib.kernels.arrays import Array, Matrix, Sparse, ranks_among_equals
 
-_DENSE_CELLS = 1 << 22
+_DENSE_CELLS = 1 << 22  # 16 MB, which the processor can keep close
 
 
 def with_values(rows: Sparse, values: Array) -> Sparse:

@@ -28,7 +28,7 @@ from clustlib.kernels.sparse import (
 _CANDIDATES = 10  # the nearest topics among which size may decide
 _MOVING_SHARE = 0.8  # if all rows moved at once, two lone neighbours would swap for ever
 _SAME_TOPIC = 0.5  # the cosine at which two sums of many documents are one topic
-_ROUNDING = 1e-4
+_ROUNDING = 1e-4  # what a float32 subtraction leaves below this share is noise
 
 
 @dataclass(frozen=True)

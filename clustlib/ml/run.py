@@ -24,7 +24,7 @@ from clustlib.io.source import Source
 from clustlib.ml.params import library_call
 from clustlib.ml.transforming import to_pandas
 from clustlib.report.console import result_text
-from clustlib.runs.folder import ASSIGNMENTS, CLUSTERS, REPORT, finished_summary
+from clustlib.runs.folder import ASSIGNMENTS, CLUSTERS, REPORT, finished_summary, subtopic_rows
 from clustlib.settings.common import ColumnSettings
 from clustlib.settings.export import ExportSettings
 from clustlib.settings.text import DRIVER_ROWS
@@ -42,6 +42,8 @@ class Run:
         As in summary.json.
     topics : pandas.DataFrame
         A row for each topic, largest first; for a stream, a row for each topic and window.
+    subtopics : pandas.DataFrame
+        A row for each subtopic of `fcm` or `swarm`, with its topic's `cluster`.
     assignments : pandas.DataFrame
         A row for each input row. Read a run that is too large for memory with Spark, from `path`.
     model
@@ -75,6 +77,11 @@ class Run:
         topics = topics.assign(keywords=topics["keywords"].map(list), examples=topics["examples"].map(list))
         order = ["window_start", "size", columns.CLUSTER]
         return topics.sort_values(order, ascending=[True, False, True], ignore_index=True)
+
+    @cached_property
+    def subtopics(self) -> pd.DataFrame:
+        rows = subtopic_rows(self.clusters)
+        return pd.DataFrame(rows, columns=None if rows else [columns.CLUSTER, "subtopic", "name", "size"])
 
     @cached_property
     def assignments(self) -> pd.DataFrame:
@@ -149,12 +156,14 @@ def open_run(path: str | PathLike[str]) -> Run:
 
 
 def topic_table(clusters: list[dict[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(clusters, columns=None if clusters else [columns.CLUSTER, "name", "size", "keywords"])
+    """`subtopics` is their number; a run's `subtopics` has the rest."""
+    rows = [own | ({"subtopics": len(own["subtopics"])} if "subtopics" in own else {}) for own in clusters]
+    return pd.DataFrame(rows, columns=None if rows else [columns.CLUSTER, "name", "size", "keywords"])
 
 
 def as_html(headline: str, warnings: Sequence[str], table: pd.DataFrame) -> str:
     """Users' text is escaped, and `$` starts no formula."""
-    shown = table.head(_SHOWN_ROWS).drop(columns=["subtopics"], errors="ignore")
+    shown = table.head(_SHOWN_ROWS).copy()
     if "examples" in shown:
         shown["keywords"] = shown["keywords"].map(", ".join)
         shown["examples"] = shown["examples"].map(lambda own: own[0]["excerpt"] if own else "")

@@ -23,7 +23,7 @@ from clustlib.methods.stream.model import WINDOW_START
 from clustlib.methods.stream.timeline import ROW_KEY, rows_where, window_column, window_numbers
 from clustlib.report.workbook import CELL_UNITS, Workbook
 from clustlib.runs.export_rows import best, in_order, with_content
-from clustlib.runs.folder import ASSIGNMENTS, CLUSTERS
+from clustlib.runs.folder import ASSIGNMENTS, CLUSTERS, subtopic_rows
 from clustlib.settings.common import InputSettings
 from clustlib.settings.export import ExportSettings
 from clustlib.settings.stream import StreamSettings
@@ -187,19 +187,24 @@ def _add_topics(
         clusters, wanted = json.loads((folder / CLUSTERS).read_bytes()), set(map(int, settings.cluster))
         names = list(clusters[0]) if clusters else [columns.CLUSTER, "size"]
         topics = [cluster for cluster in clusters if not wanted or cluster[columns.CLUSTER] in wanted]
-    plain, examples = (
-        [name for name in names if name not in ("examples", "subtopics")],
-        [f"example {n}" for n in (1, 2, 3)],
-    )
+    title = "Clusters" if "anomalies" in summary else "Topics"
+    count = _add_described(book, title, names, topics)
+    if isinstance(topics, list) and (subtopics := subtopic_rows(topics)):
+        _add_described(book, "Subtopics", list(subtopics[0]), subtopics)
+    return f"{count:,} {title.lower()}"
+
+
+def _add_described(book: Workbook, title: str, names: list[str], topics: Iterable[dict[str, Any]]) -> int:
+    plain = [name for name in names if name not in ("examples", "subtopics")]
+    examples = [f"example {number}" for number in (1, 2, 3)]
     rows = (
         [
             *map(topic.get, plain),
-            *(masked(each["excerpt"] or each[columns.ID]) for each in topic["examples"][:3]),
+            *(masked(own["excerpt"] or own[columns.ID]) for own in topic["examples"][:3]),
         ]
         for topic in topics
     )
-    title = "Clusters" if "anomalies" in summary else "Topics"
-    return f"{book.add(title, [*plain, *examples], rows, examples):,} {title.lower()}"
+    return book.add(title, [*plain, *examples], rows, examples)
 
 
 def _about(

@@ -57,3 +57,8 @@ def _holds(target: Location, given: Location) -> bool:
 
 def _not_a_run(folder: Location) -> InputError:
     return InputError(f"{folder} exists and is not a clustlib run, so it stays. Choose another --output.")
+
+
+def subtopic_rows(clusters: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The subtopics of clusters.json, each with its topic."""
+    return [{"cluster": topic["cluster"]} | own for topic in clusters for own in topic.get("subtopics", [])]

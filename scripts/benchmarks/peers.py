@@ -1,6 +1,6 @@
 """The peers' pipelines, as a practised user of each would write them.
 
-python scripts/benchmarks/peers.py mllib-jieba|mllib-rjieba|sklearn|bare INPUT OUTPUT CLUSTERS
+python scripts/benchmarks/peers.py mllib-jieba|mllib-rjieba|sklearn INPUT OUTPUT CLUSTERS
 """
 
 import os
@@ -88,16 +88,9 @@ def sklearn(source, output, clusters):
     frame[["id"]].assign(cluster=pipeline.fit_predict(vectors)).to_parquet(Path(output, "part.parquet"))
 
 
-def bare():
-    """The least that any PySpark job with Python on its executors does."""
-    session().range(2000).mapInArrow(lambda batches: batches, "id long").collect()
-
-
 if __name__ == "__main__":
     peer, source, output, clusters = sys.argv[1:]
-    if peer == "bare":
-        bare()
-    elif peer == "sklearn":
+    if peer == "sklearn":
         sklearn(source, output, int(clusters))
     else:
         mllib(peer.removeprefix("mllib-"), source, output, int(clusters))

@@ -1,6 +1,6 @@
 """Whole-process seconds of the jobs, as ratios within one run.
 
-python scripts/benchmarks/speed.py [peers] [small] [interfaces] [scale]
+python scripts/benchmarks/speed.py [peers] [small] [doors] [interfaces] [scale]
 """
 
 import json
@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
-from common import CLUSTLIB, ROOT, SCRATCH, corpus_path, enlarged, large_table, nmi, timed
+from common import CLUSTLIB, ROOT, SCRATCH, enlarged, large_table, nmi, timed
 
 PEERS = [sys.executable, Path(__file__).with_name("peers.py")]
 OUTPUT = SCRATCH / "speed-run"
@@ -18,13 +18,9 @@ SUBMIT = [Path(sys.executable).with_name("spark-submit"), "--driver-memory", "4g
 SUBMIT_ENV = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
 API = """
 import json, sys, clustlib
-folder, name, params, source, output = sys.argv[1:]
-sys.path.insert(0, folder)
-from peers import session
-frame = session().read.parquet(source)
-kind, params = getattr(clustlib, name), json.loads(params)
-model = kind.load(params) if name.endswith("Model") else kind(**params).fit(frame)
-model.transform(frame).drop("text", "duplicate_group").write.mode("overwrite").parquet(output)
+name, params, source, output = sys.argv[1:]
+job = clustlib.open_model(params) if name == "model" else getattr(clustlib, name)(**json.loads(params))
+job.run(clustlib.read(source), output, overwrite=True)
 """
 
 
@@ -37,7 +33,7 @@ def peers():
     source = enlarged()
     rows = pq.read_table(source, columns=["id", "label"]).to_pylist()
     times, scores = {}, {}
-    for name in (*("fcm", "swarm", "sklearn") * 3, "mllib-rjieba", "mllib-jieba"):
+    for name in (*("fcm", "swarm", "sklearn") * 3, "mllib-rjieba"):
         ours = name in ("fcm", "swarm")
         folder = OUTPUT / "assignments" if ours else SCRATCH / f"speed-{name}"
         command = [*CLUSTLIB, name, *flags(source)] if ours else [*PEERS, name, source, folder, 9]
@@ -56,18 +52,45 @@ def small_corpus():
     return path
 
 
+def medians(commands):
+    """The commands take turns three times. Each is compared with the first."""
+    rounds = [[timed(command, SUBMIT_ENV).seconds for command in commands.values()] for _ in range(3)]
+    middles = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    print("\n| median of 3 | seconds | over the first |\n|---|---|---|")
+    for name, seconds in zip(commands, middles, strict=True):
+        print(f"| {name} | {seconds:.2f} | {seconds / middles[0]:.2f} |", flush=True)
+
+
 def small():
-    commands = {
-        "bare PySpark": [*PEERS, "bare", "", "", ""],
-        "fcm, 2,000 Chinese articles": [*CLUSTLIB, "fcm", *flags(small_corpus())],
-        "fcm, bbc as gzipped JSON Lines": [*CLUSTLIB, "fcm", *flags(corpus_path("bbc"))],
-        "--help": [*CLUSTLIB, "fcm", "--help"],
-    }
-    rounds = [[timed(command).seconds for command in commands.values()] for _ in range(3)]
-    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    print("\n| median of 3 | seconds | over bare |\n|---|---|---|")
-    for name, seconds in zip(commands, medians, strict=True):
-        print(f"| {name} | {seconds:.2f} | {seconds / medians[0]:.2f} |")
+    medians(
+        {
+            "scikit-learn, 2,000 articles": [*PEERS, "sklearn", small_corpus(), SCRATCH / "speed-sklearn", 9],
+            "fcm": [*CLUSTLIB, "fcm", *flags(small_corpus())],
+            "--help": [*CLUSTLIB, "fcm", "--help"],
+        }
+    )
+
+
+def doors():
+    """One fit of the large corpus through each way in. The condition names a folder and a column."""
+    source, days = enlarged(), SCRATCH / "by-day"
+    for number, file in enumerate(sorted(source.glob("*.parquet"))):
+        (folder := days / f"dt=2024-03-{number + 1:02}").mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, folder)
+    medians(
+        {
+            "command": [*CLUSTLIB, "fcm", *flags(source)],
+            "run in Python": [sys.executable, "-c", API, "FuzzyTopics", "{}", source, OUTPUT],
+            "spark-submit": [*SUBMIT, ROOT / "jobs/fcm.py", *flags(source)],
+            "partitioned, with --where": [
+                *CLUSTLIB,
+                "fcm",
+                *flags(days),
+                "--where",
+                "dt >= '2024-03-01' and id != ''",
+            ],
+        }
+    )
 
 
 def interfaces():
@@ -85,7 +108,7 @@ def interfaces():
             "stream": ([*usual, "--window-size", 20_000], "StreamTopics", text | {"windowSize": 20_000}),
             "anomalies": ([*usual, "--text-column", "text"], "AnomalyDetector", text),
             "vectorize": (usual, "TextVectorizer", text),
-            "predict": ([*usual, "--model", run], "FuzzyTopicsModel", str(run)),
+            "predict": ([*usual, "--model", run], "model", str(run)),
             "export": (["--run", run, "--output", SCRATCH / "speed.xlsx", "--overwrite"],),
             "evaluate": (["--run", run, "--input", source],),
         }
@@ -105,7 +128,12 @@ def time_interfaces(job, name, source, given, estimator=None, params=None):
         timed([*SUBMIT, ROOT / "jobs" / f"{job}.py", *given], SUBMIT_ENV),
     ]
     if estimator:
-        arguments = [Path(__file__).parent, estimator, json.dumps(params), source, SCRATCH / "speed-api"]
+        arguments = [
+            estimator,
+            params if estimator == "model" else json.dumps(params),
+            source,
+            SCRATCH / "speed-api",
+        ]
         runs.append(timed([sys.executable, "-c", API, *arguments]))
     print(f"| {job}, {name} | {' | '.join(f'{run.seconds:.1f}' for run in runs)} |", flush=True)
 
@@ -129,6 +157,6 @@ def scale():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, small, interfaces, scale)}
+    parts = {part.__name__: part for part in (peers, small, doors, interfaces, scale)}
     for name in sys.argv[1:] or parts:
         parts[name]()

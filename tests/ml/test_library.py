@@ -65,6 +65,10 @@ def test_transform_keeps_odd_rows_and_the_callers_own_columns(run):
 def test_a_run_has_its_tables_and_lasts_as_long_as_it_is_used(run, tmp_path):
     assert run.topics["size"].tolist() == [40, 30, 20]
     assert run.assignments.set_index("id")["cluster"].to_dict() == FRAME["label"].to_dict()
+    assert (
+        run.subtopics.set_index("subtopic")["size"].to_dict()
+        == run.assignments["subtopic"].value_counts().to_dict()
+    )
     assert run.evaluate(FRAME)["nmi"] == 1
     run.report(tmp_path / "report.html")
     assert TEXTS[0][:6] in (tmp_path / "report.html").read_text()

@@ -45,7 +45,8 @@ def exported(cli, tmp_path):
 def test_a_workbook_has_the_topics_and_every_document_with_its_text(run, exported, monkeypatch):
     monkeypatch.setattr(export_rows, "_PART_ROWS", 20)
     book = exported(run)
-    assert list(book) == ["Topics", "Documents", "About"]
+    assert list(book) == ["Topics", "Subtopics", "Documents", "About"]
+    assert sum(row["size"] for row in book["Subtopics"]) == 70
     assert [(row["size"], row["keywords"]) for row in book["Topics"]] == [
         (topic["size"], ", ".join(topic["keywords"])) for topic in read_json(run / "clusters.json")
     ]
