@@ -3,7 +3,7 @@ from contextlib import suppress
 from typing import Any
 
 from clustlib.errors import NoRows
-from clustlib.io.publishing import Publication
+from clustlib.io.publishing import Publication, entries
 from clustlib.io.source import Source
 from clustlib.methods.model import Fit
 from clustlib.methods.stream.fit import fit_stream
@@ -12,6 +12,7 @@ from clustlib.ml.job import Job
 from clustlib.ml.model import FittedModel
 from clustlib.ml.params import arguments
 from clustlib.ml.run import Run
+from clustlib.runs.results import write_empty_run
 from clustlib.runs.stream.call import add_to_stream
 from clustlib.runs.stream.folder import StreamFolder
 from clustlib.settings.frames import FrameSettings
@@ -100,6 +101,10 @@ class StreamTopics(Estimator):
             folder, source = StreamFolder(publication, job.options["overwrite"], settings), None
             with suppress(NoRows):  # with a start and an end, that is an empty window
                 source = job.source()
-            add_to_stream(folder, source, settings, job.recorded)
+            if source or folder.ledger or not job.options["allow_empty"]:
+                add_to_stream(folder, source, settings, job.recorded)
+            else:
+                write_empty_run(publication.staged, self.job, job.recorded)
+                publication.commit(entries(publication.target))
 
         return job.publish(write)

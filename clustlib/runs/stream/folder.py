@@ -24,7 +24,7 @@ from clustlib.methods.stream.saving import restored_state, restored_updates, sav
 from clustlib.methods.stream.state import State, Update
 from clustlib.methods.stream.timeline import window_numbers
 from clustlib.methods.stream.tracker import Batch
-from clustlib.runs.folder import ASSIGNMENTS, check_replaceable
+from clustlib.runs.folder import ASSIGNMENTS, check_replaceable, read_summary
 from clustlib.runs.stream.ledger import LEDGER, UNDATED, WINDOWS, Ledger, Part
 from clustlib.runs.stream.migration import migrate, old_ledgers
 from clustlib.settings.stream import StreamSettings
@@ -41,6 +41,8 @@ class StreamFolder:
         self._removed: set[str] = set()
         is_old = bool(old_ledgers(self.target))
         if not (is_old or (self.target / LEDGER).exists()):
+            earlier = read_summary(self.target) or {}
+            overwrite |= (earlier.get("job"), earlier.get("rows")) == ("stream", 0)  # from --allow-empty
             check_replaceable(self.target, overwrite, "another job's run")
         if overwrite:
             self._removed = set(entries(self.target))
