@@ -1,15 +1,16 @@
 """Airflow DAGs: a daily `stream`, a daily `predict` and `anomalies`, and a weekly `fcm` refit.
 
-What a run reads and writes follows from its date alone, so a retry or a backfill repeats it exactly.
+What a run reads and writes follows from its day alone, so a retry or a backfill repeats it exactly.
 """
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import pendulum
 from airflow.sdk import DAG, Context, CronDataIntervalTimetable, Param
-from clustlib_tasks import ClustlibJob, Settings
+from airflow.sdk.exceptions import AirflowFailException
+from clustlib_tasks import DAY, ClustlibJob, Settings
 
-DAY, WEEK = timedelta(days=1), timedelta(days=7)
+WEEK = timedelta(days=7)
 
 settings = Settings.load()
 first_day = date.fromisoformat(settings.first_day)
@@ -19,7 +20,62 @@ def monday_of(day: date) -> date:
     return day - day.weekday() * DAY
 
 
-def scheduled(name: str, description: str, first: date, weekday: str = "*") -> DAG:
+class Stream(ClustlibJob):
+    job = "stream"
+
+    def folder(self, day: date) -> str:
+        return settings.path("stream")
+
+    def flags(self, day: date, context: Context) -> list[str]:
+        replay, end = context["params"]["replay"], day + DAY
+        if replay and context["dag_run"].run_type == "manual" and not context["params"]["day"]:
+            # Airflow takes such a run's interval from the clock, whatever logical date it was given.
+            raise AirflowFailException('Name the first day to replay: {"replay": true, "day": "2024-03-05"}')
+        if replay and (summary := self.finished_summary(self.folder(day))) and "through" in summary:
+            newest = datetime.fromisoformat(summary["through"]) - timedelta(seconds=1)
+            end = max(end, newest.date() + DAY)
+        return [
+            f"--time-column={settings.time_column}",
+            f"--timezone={settings.timezone}",
+            f"--start={day}",
+            f"--end={end}",
+            settings.days(day, end),
+            *([f"--replay-from={day}"] if replay else []),
+        ]
+
+
+class Predict(ClustlibJob):
+    job = "predict"
+
+    def flags(self, day: date, context: Context) -> list[str]:
+        return [f"--model={settings.path('topics', monday_of(day), 'model')}", *super().flags(day, context)]
+
+
+class Anomalies(ClustlibJob):
+    job = "anomalies"
+
+
+class Refit(ClustlibJob):
+    """The model for the day's week, fitted on the days before that week."""
+
+    job = "fcm"
+    lag = timedelta(0)
+    needs_rows = True
+
+    def folder(self, day: date) -> str:
+        return settings.path("topics", monday_of(day))
+
+    def flags(self, day: date, context: Context) -> list[str]:
+        monday = monday_of(day)
+        return [
+            "--overwrite",
+            settings.days(monday - settings.refit_days * DAY, monday),
+            *([f"--previous={self.folder(day - WEEK)}/model"] if monday > monday_of(first_day) else []),
+        ]
+
+
+def scheduled(name: str, description: str, first: date, day: str, weekday: str = "*") -> DAG:
+    """`day` describes the parameter of that name."""
     return DAG(
         name,
         description=description,
@@ -27,62 +83,30 @@ def scheduled(name: str, description: str, first: date, weekday: str = "*") -> D
         start_date=pendulum.datetime(first.year, first.month, first.day, tz=settings.timezone),
         catchup=True,  # a day that was never run would be a gap
         max_active_runs=1,
+        params={"day": Param(None, type=["null", "string"], format="date", description=day)},
         tags={"clustlib"},
     )
 
 
-def stream_flags(day: date, context: Context) -> list[str]:
-    return [
-        f"--output={settings.path('stream')}",
-        f"--time-column={settings.time_column}",
-        f"--timezone={settings.timezone}",
-        f"--start={day}",
-        f"--end={day + DAY}",
-        settings.days(day, day + DAY),
-        *([f"--replay-from={day}"] if context["params"]["replay"] else []),
-    ]
+_WHICH_DAY = "The day to run; by default the latest that has ended"
 
-
-def predict_flags(day: date, context: Context) -> list[str]:
-    model = settings.path("topics", monday_of(day), "model")
-    return [f"--model={model}", *daily_flags("predict", day)]
-
-
-def anomalies_flags(day: date, context: Context) -> list[str]:
-    return daily_flags("anomalies", day)
-
-
-def daily_flags(job: str, day: date) -> list[str]:
-    return [f"--output={settings.path(job, day)}", "--overwrite", settings.days(day, day + DAY)]
-
-
-def refit_flags(interval_start: date, context: Context) -> list[str]:
-    """The model for the week that starts where the interval ends, fitted on the days before it."""
-    monday = monday_of(interval_start + (WEEK if context.get("data_interval_start") else DAY))
-    previous = settings.path("topics", monday - WEEK, "model")
-    return [
-        f"--output={settings.path('topics', monday)}",
-        "--overwrite",
-        settings.days(monday - settings.refit_days * DAY, monday),
-        *([f"--previous={previous}"] if monday > monday_of(first_day) else []),
-    ]
-
-
-with scheduled("clustlib_stream", "Track each day's topics", first_day) as stream:
+with scheduled("clustlib_stream", "Track each day's topics", first_day, _WHICH_DAY) as stream:
     stream.params["replay"] = Param(
-        False, type="boolean", description="Discard this day and all later ones, and compute this day again"
+        False, type="boolean", description="Compute the topics of `day` and of all later days again"
     )
-    ClustlibJob(job="stream", settings=settings, own_flags=stream_flags, depends_on_past=True)
+    Stream(settings=settings, depends_on_past=True)
 
 with scheduled(
-    "clustlib_daily", "Assign each day's documents, and flag the strange ones", first_day
+    "clustlib_daily", "Assign each day's documents, and flag the strange ones", first_day, _WHICH_DAY
 ) as daily:
-    ClustlibJob(job="predict", settings=settings, own_flags=predict_flags)
-    ClustlibJob(job="anomalies", settings=settings, own_flags=anomalies_flags)
+    Predict(settings=settings)
+    Anomalies(settings=settings)
 
 with scheduled(
-    "clustlib_refit", "Fit the topics for the coming week", monday_of(first_day) - WEEK, "1"
+    "clustlib_refit",
+    "Fit the topics for the coming week",
+    monday_of(first_day) - WEEK,
+    "Any day of the week whose model is fitted; by default today",
+    weekday="1",
 ) as refit:
-    ClustlibJob(
-        job="fcm", settings=settings, own_flags=refit_flags, skip_without_rows=False, depends_on_past=True
-    )
+    Refit(settings=settings, depends_on_past=True)

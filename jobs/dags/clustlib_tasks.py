@@ -1,9 +1,13 @@
 """The settings and the operator of clustlib's DAGs. Runs in Airflow's environment, without clustlib."""
 
+import json
 import re
-from collections.abc import Callable
+import subprocess
+import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -12,8 +16,10 @@ from airflow.sdk import BaseHook, Context, Variable
 from airflow.sdk.exceptions import AirflowException, AirflowSkipException
 
 VARIABLE = "clustlib"
-_NO_ROWS = "clustlib: The input has no rows."
-_BEFORE_SECRET = r"(://[^/\s:@]*:(?=[^\s@]*@)|[\w.-]*(?:token|credential|signature|[._-]key)[\w.-]*=)"
+DAY = timedelta(days=1)
+_BEFORE_SECRET = (
+    r"(://[^/\s:@]*:(?=[^\s@]*@)|[\w.-]*(?:password|secret|token|credential|signature|[._-]key)[\w.-]*=)"
+)
 _SECRET = re.compile(_BEFORE_SECRET + r"[^\s@]+", re.IGNORECASE)
 
 
@@ -32,6 +38,7 @@ class Settings:
     hour: int = 2
     refit_days: int = 28
     retries: int = 3
+    retry_minutes: float = 15
     connection: str = "spark_default"
     profile: str | None = None
     spark: dict[str, str] = field(default_factory=dict)
@@ -58,56 +65,98 @@ class Settings:
 class ClustlibJob(SparkSubmitOperator):
     """A job of the bundle. Its flags are built as a list when it runs: no template or shell reads them."""
 
-    def __init__(
-        self,
-        *,
-        job: str,
-        settings: Settings,
-        own_flags: Callable[[date, Context], list[str]],
-        skip_without_rows: bool = True,
-        **options: Any,
-    ) -> None:
+    job: str
+    lag = DAY  # from the day that a run works on to the end of its interval
+    needs_rows = False
+
+    def __init__(self, *, settings: Settings, **options: Any) -> None:
         super().__init__(
-            task_id=job,
-            name=f"clustlib {job}",
+            task_id=self.job,
+            name=f"clustlib {self.job}",
             conn_id=settings.connection,
             spark_binary=f"{settings.bundle}/submit",
             retries=settings.retries,
-            retry_delay=timedelta(minutes=15),
+            retry_delay=timedelta(minutes=settings.retry_minutes),
             durable=False,  # every job is safe to submit again
             **options,
         )
-        self._job, self._settings = job, settings
-        self._own_flags, self._skip_without_rows = own_flags, skip_without_rows
+        self.settings = settings
+
+    def folder(self, day: date) -> str:
+        return self.settings.path(self.job, day)
+
+    def flags(self, day: date, context: Context) -> list[str]:
+        return ["--overwrite", self.settings.days(day, day + DAY)]
 
     def execute(self, context: Context) -> None:
-        settings = self._settings
+        settings, day = self.settings, self._day(context)
         BaseHook.get_connection(settings.connection)  # without one, the operator would quietly try YARN
-        self.application = f"{settings.bundle}/jobs/{self._job}.py"
+        folder, tag = self.folder(day), f"airflow-{uuid.uuid4()}"
+        self.application = f"{settings.bundle}/jobs/{self.job}.py"
         self.properties_file, self.conf = settings.profile, dict(settings.spark)
         self.application_args = [
             f"--input={settings.input}",
             f"--text-column={settings.text_column}",
-            *self._own_flags(self._first_day(context), context),
-            *map(str, settings.flags.get(self._job, [])),
+            f"--output={folder}",
+            *self.flags(day, context),
+            *map(str, settings.flags.get(self.job, [])),
+            "--no-allow-empty" if self.needs_rows else "--allow-empty",
+            f"--tag={tag}",
         ]
-        try:
-            super().execute(context)
-        except AirflowException as error:
-            if self._skip_without_rows and _NO_ROWS in str(error):
-                raise AirflowSkipException("The day has no rows.") from None
-            raise
+        super().execute(context)
+        # In Kubernetes cluster mode, spark-submit exits with 0 even if the job failed (SPARK-26365).
+        if (summary := self.finished_summary(folder, tag)) is None:
+            raise AirflowException(
+                f"{_masked(folder)} holds no finished run with the tag {tag}. See the driver's log."
+            )
+        if not summary["rows"]:
+            raise AirflowSkipException("The day has no rows.")
+
+    def finished_summary(self, folder: str, tag: str | None = None) -> dict[str, Any] | None:
+        """That of the run in the folder, if it is finished and has the tag. The disk is quicker to ask."""
+        for read in (_summary_on_disk, self._summary_through_spark):
+            if (summary := read(folder)) and tag in (None, summary.get("tag")):
+                return summary
+        return None
+
+    def _summary_through_spark(self, folder: str) -> dict[str, Any] | None:
+        """A local Spark with the job's settings and keytab opens every path that the job can."""
+        bundle = self.settings.bundle
+        command = [
+            f"{bundle}/submit",
+            *self._get_hook()._build_spark_common_args(),
+            *("--master", "local", "--deploy-mode", "client"),  # of a repeated option, the last counts
+            *("--conf", f"spark.pyspark.driver.python={bundle}/environment/bin/python"),
+            *(f"{bundle}/jobs/summary.py", folder),
+        ]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+        for line in done.stdout.splitlines():
+            if line.startswith('{"clustlib":'):
+                return json.loads(line)
+        self.log.warning("Spark read no run in %s", _masked(f"{folder}:\n{done.stderr}{done.stdout}"))
+        return None
 
     def _get_hook(self) -> Any:
-        """The hook logs its command, and hides only values whose key says password or secret."""
         hook = super()._get_hook()
         mask = hook._mask_cmd
-        hook._mask_cmd = lambda command: _SECRET.sub(r"\1***", mask(command))
+        hook._mask_cmd = lambda command: _masked(mask(command))
         return hook
 
-    def _first_day(self, context: Context) -> date:
-        """The local day on which the run's interval starts. Airflow's own `ds` is a day in UTC."""
-        start = context.get("data_interval_start")
-        if start is None:  # triggered by hand with no date: the day before
-            start = context["dag_run"].run_after - timedelta(days=1)
-        return start.astimezone(ZoneInfo(self._settings.timezone)).date()
+    def _day(self, context: Context) -> date:
+        """A local day. Airflow's own `ds` is a day in UTC."""
+        if named := context["params"]["day"]:
+            return date.fromisoformat(named)
+        end = context.get("data_interval_end") or context["dag_run"].run_after
+        return end.astimezone(ZoneInfo(self.settings.timezone)).date() - self.lag
+
+
+def _summary_on_disk(folder: str) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError):
+        if Path(folder, "_SUCCESS").exists():
+            return json.loads(Path(folder, "summary.json").read_bytes())
+    return None
+
+
+def _masked(text: str) -> str:
+    """Airflow's hook hides no token or key, and no password in a URI."""
+    return _SECRET.sub(r"\1***", text)

@@ -1,4 +1,4 @@
-"""The DAGs under `airflow dags test`, with the bundle and a real spark-submit for every task."""
+"""The DAGs under `airflow dags test`, with the bundle's `submit` or one that only records its arguments."""
 
 import json
 import sqlite3
@@ -73,23 +73,37 @@ def airflow(tmp_path_factory):
     return airflow
 
 
-def test_three_days_and_a_repeat_of_the_last_equal_one_call(airflow, cli, tmp_path):
-    for morning in (5, 6, 7, 7):
-        airflow.morning_of(morning, "clustlib_stream")
-        assert airflow.states("clustlib_stream") == {"stream": "success"}
-    days = (
-        "--time-column",
-        "time",
-        "--timezone",
-        "Asia/Shanghai",
-        "--start",
-        "2024-03-04",
-        "--end",
-        "2024-03-07",
-    )
-    assert cli("stream", "--input", airflow.home / "posts", *days, "--output", tmp_path).status == 0
+@pytest.fixture
+def idle_submit(tmp_path):
+    """A bundle whose `submit` exits with 0 and runs nothing. Gives its settings, and what it was told."""
+    submit, record = tmp_path / "submit", tmp_path / "submit.arguments"
+    submit.write_text('#!/bin/sh\nprintf "%s\\n" "$@" >> "$0.arguments"\n')
+    submit.chmod(0o755)
+    record.touch()
+    return {"bundle": str(tmp_path), "output": str(tmp_path)}, lambda: set(record.read_text().splitlines())
+
+
+def test_a_stream_starts_after_an_empty_day_and_a_replay_gives_the_result_of_one_call(airflow, cli, tmp_path):
+    def track(output, start, *flags):
+        times = ("--time-column=time", "--timezone=Asia/Shanghai", f"--start={start}", "--end=2024-03-07")
+        outcome = cli("stream", "--input", airflow.home / "posts", *times, "--output", output, *flags)
+        assert outcome.status == 0, outcome.err
+
+    for morning, state in {3: "skipped", 4: "success"}.items():
+        airflow.morning_of(morning, "clustlib_stream", first_day="2024-03-02")
+        assert airflow.states("clustlib_stream") == {"stream": state}
+    track(airflow.output / "stream", "2024-03-04", "--where", "label = 1")  # the other rows come late
+    airflow.morning_of(20, "clustlib_stream", "--conf", '{"replay": true, "day": "2024-03-04"}')
+    track(tmp_path, "2024-03-03")
     assert results(airflow.output / "stream") == results(tmp_path)
-    assert len(assignments(tmp_path)) == 90
+    assert len(assignments(tmp_path)) == 140
+
+
+def test_a_manual_replay_that_names_no_day_is_refused(airflow, idle_submit):
+    settings, told = idle_submit
+    log = airflow.morning_of(5, "clustlib_stream", "--conf", '{"replay": true}', status=1, **settings)
+    assert "Name the first day to replay" in log
+    assert not told()
 
 
 def test_a_day_is_assigned_by_its_weeks_refit(airflow):
@@ -101,40 +115,40 @@ def test_a_day_is_assigned_by_its_weeks_refit(airflow):
         assert set(assignments(airflow.output / job / "2024-03-04")) == {f"4-{row}" for row in range(50)}
 
 
-def test_a_failed_job_fails_its_task_and_an_empty_day_is_skipped(airflow):
-    """In an output of their own, `predict` has no model to read; `anomalies` needs none."""
-    output, secret = airflow.home / "elsewhere", {"spark.hadoop.fs.s3a.secret.key": PASSWORD[::-1]}
+def test_a_failed_job_fails_its_task_and_an_empty_day_is_skipped(airflow, tmp_path):
+    """On a mount that only Hadoop can open. `predict` has no model to read there; `anomalies` needs none."""
+    spark = {
+        "spark.hadoop.fs.viewfs.mounttable.lake.link./data": tmp_path.as_uri(),
+        "spark.hadoop.store.access.key": PASSWORD[::-1],
+    }
     log = airflow.morning_of(
-        6,
+        20,
         "clustlib_daily",
+        *("--conf", '{"day": "2024-03-05"}'),
         status=1,
-        output=str(output),
-        spark=airflow.settings["spark"] | secret,
-        flags={"predict": [f"--model=nowhere://user:{PASSWORD}@store/model"]},
+        output="viewfs://lake/data",
+        spark=airflow.settings["spark"] | spark,
+        flags={"predict": [f"--model=viewfs://user:{PASSWORD}@lake/data/model"]},
     )
     assert airflow.states("clustlib_daily") == {"predict": "failed", "anomalies": "skipped"}
     assert "Error code is: 2" in log
     assert PASSWORD not in log
     assert PASSWORD[::-1] not in log
-    assert not list(output.rglob("_SUCCESS"))
+    assert [file.parent for file in tmp_path.rglob("_SUCCESS")] == [tmp_path / "anomalies/2024-03-05"]
 
 
-def test_backfills_repeat_their_dates_commands(airflow, tmp_path):
-    """With a `submit` that only records its arguments."""
-    submit = tmp_path / "submit"
-    submit.write_text('#!/bin/sh\nprintf "%s\\n" "$@" > "$0.arguments"\n')
-    submit.chmod(0o755)
-
-    def arguments(*run):
-        airflow.morning_of(*run, bundle=str(tmp_path), output="out")
-        return set((tmp_path / "submit.arguments").read_text().splitlines())
-
-    assert arguments(11, "clustlib_refit") >= {
-        "--output=out/topics/2024-03-11",
-        "--previous=out/topics/2024-03-04/model",
+def test_status_0_without_a_run_of_this_try_is_a_failure(airflow, idle_submit, tmp_path):
+    """As in Kubernetes cluster mode. The folder holds the finished run of an earlier try."""
+    settings, told = idle_submit
+    (earlier := tmp_path / "topics/2024-03-11").mkdir(parents=True)
+    (earlier / "summary.json").write_text(json.dumps({"clustlib": "1", "rows": 50, "tag": "earlier"}))
+    (earlier / "_SUCCESS").touch()
+    log = airflow.morning_of(25, "clustlib_refit", "--conf", '{"day": "2024-03-13"}', status=1, **settings)
+    assert airflow.states("clustlib_refit") == {"fcm": "failed"}
+    assert "holds no finished run with the tag" in log
+    assert told() >= {
+        f"--output={earlier}",
+        f"--previous={tmp_path}/topics/2024-03-04/model",
         "--where=CAST(`dt` AS DATE) >= DATE '2024-02-12' AND CAST(`dt` AS DATE) < DATE '2024-03-11'",
-    }
-    assert arguments(5, "clustlib_stream", "--conf", '{"replay": true}') >= {
-        "--replay-from=2024-03-04",
-        "--end=2024-03-05",
+        "--no-allow-empty",
     }
