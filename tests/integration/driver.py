@@ -7,6 +7,7 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -15,8 +16,11 @@ from unittest import mock
 import psutil
 
 from clustlib.cli.main import _status
-from clustlib.engine.files import Location
+from clustlib.engine.hadoop import HadoopPath
+from clustlib.io.publishing import Publication
 from clustlib.kernels.fuzzy import CMeans
+
+PLAN = Path(sys.argv[1])
 
 
 def is_executor(process):
@@ -30,7 +34,7 @@ def kill_executor(cluster_pid):
 
     def troubled(self, centres, sums):
         def killing(now):
-            if not killed and "fit_fcm" in sums.__qualname__:
+            if not killed and sums.__module__ != CMeans.__module__:
                 killed.append(next(filter(is_executor, psutil.Process(cluster_pid).children(recursive=True))))
                 for process in [killed[0], *killed[0].children(recursive=True)]:
                     process.kill()
@@ -43,16 +47,29 @@ def kill_executor(cluster_pid):
 
 
 def kill_driver(file_name):
-    """The JVM and this process, when they are about to write that file."""
-    write_bytes = Location.write_bytes
+    """The JVM and this process, when they are about to move that file into the published run."""
+    replace = HadoopPath.replace
 
-    def troubled(self, content, **options):
-        if self.name == file_name:
+    def troubled(self, target):
+        if target.name == file_name:
             os.kill(os.getppid(), signal.SIGKILL)
             os.kill(os.getpid(), signal.SIGKILL)
-        write_bytes(self, content, **options)
+        replace(self, target)
 
-    return mock.patch.object(Location, "write_bytes", troubled)
+    return mock.patch.object(HadoopPath, "replace", troubled)
+
+
+def intrude(name, arguments, folder):
+    """When all is staged: copy the folder as a kill would leave it, and run a second job on it."""
+    commit = Publication.commit
+
+    def troubled(self, removed):
+        shutil.copytree(folder, PLAN.with_name(name))
+        with mock.patch.object(Publication, "commit", commit):
+            run(name, arguments)
+        commit(self, removed)
+
+    return mock.patch.object(Publication, "commit", troubled)
 
 
 @contextlib.contextmanager
@@ -68,18 +85,18 @@ def sizes(folder):
     return {str(path.relative_to(folder)): path.stat().st_size for path in Path(folder).rglob("*")}
 
 
-FAULTS = {fault.__name__: fault for fault in (kill_executor, kill_driver, fill_disk)}
+def run(name, arguments, fault=None, watch=None):
+    out, err = io.StringIO(), io.StringIO()
+    trouble = FAULTS[fault[0]](*fault[1:]) if fault else contextlib.nullcontext()
+    with trouble, contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = _status(arguments)
+    outcome = {"status": status, "out": out.getvalue(), "err": err.getvalue()}
+    outcome["files"] = sizes(watch) if watch else None
+    PLAN.with_name(f"{name}.json").write_text(json.dumps(outcome))
+
+
+FAULTS = {fault.__name__: fault for fault in (kill_executor, kill_driver, intrude, fill_disk)}
 
 if __name__ == "__main__":
-    plan = Path(sys.argv[1])
-    for step in json.loads(plan.read_text()):
-        out, err = io.StringIO(), io.StringIO()
-        with contextlib.ExitStack() as stack:
-            if "fault" in step:
-                stack.enter_context(FAULTS[step["fault"][0]](step["fault"][1]))
-            stack.enter_context(contextlib.redirect_stdout(out))
-            stack.enter_context(contextlib.redirect_stderr(err))
-            status = _status(step["arguments"])
-        outcome = {"status": status, "out": out.getvalue(), "err": err.getvalue()}
-        outcome["files"] = sizes(step["watch"]) if "watch" in step else None
-        plan.with_name(f"{step['name']}.json").write_text(json.dumps(outcome))
+    for step in json.loads(PLAN.read_text()):
+        run(**step)

@@ -1,11 +1,12 @@
 """Every job from the bundle, on a master and two workers, with every path on a viewfs mount."""
 
+import io
 import json
 import re
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,9 +14,10 @@ import openpyxl
 import psutil
 import pyarrow.parquet as pq
 import pytest
-from chispa import assert_approx_df_equality
+from pandas.testing import assert_frame_equal
 
 from clustlib.cli.arguments import JOBS
+from clustlib.cli.main import main
 from tests.corpora import read_json, write_jsonl
 from tests.integration import installs
 from tests.integration.checks import listening_hosts, stray_lines
@@ -37,18 +39,19 @@ def commands(root):
         "vectorize": ["vectorize", *posts, *words, "--segmenter", "jieba", "--output", f"{root}/vectorize"],
         "anomalies": ["anomalies", "--input", f"{root}/sales.csv", "--output", f"{root}/anomalies"],
         "stream-begun": [*stream, "--end", "2024-03-02"],
-        "stream": [*stream, "--start", "2024-03-02"],
+        "stream": [*stream, "--start", "2024-03-02", "--end", "2024-03-03"],
         "predict": ["predict", *posts, "--model", f"{root}/fcm/model", "--output", f"{root}/predict"],
         "evaluate": ["evaluate", *posts, "--run", f"{root}/fcm"],
         "export": ["export", "--run", f"{root}/fcm", "--output", f"{root}/topics.xlsx"],
+        "stream-ended": [*stream, "--start", "2024-03-03", "--end", "2024-03-04"],
     }
 
 
 def lay_out_inputs(root):
     (root / "posts 帖子").mkdir(parents=True)
-    for number in (1, 2):
-        rows = day(number, [40, 30, 20])
-        for row in rows[:40:2]:
+    for number in (1, 2, 3):
+        rows = day(number, [30, 20, 15])
+        for row in rows[:30:2]:
             row["text"] += f" {INVENTED}发布了新产品"
         write_jsonl(root / "posts 帖子" / f"{number}.jsonl", rows)
     (root / "words.txt").write_text(INVENTED, encoding="utf-8")
@@ -56,6 +59,15 @@ def lay_out_inputs(root):
     sales = [f"{n},{50 + n * 7 % 23},{900 if n == 77 else 10 + n * 5 % 13}" for n in range(300)]
     (root / "sales.csv").write_text("\n".join(["id,price,units", *sales]))
     return root
+
+
+def site_with_another_python(folder):
+    folder.mkdir()
+    (folder / "spark-env.sh").write_text("PYSPARK_PYTHON=/bin/false\nPYSPARK_DRIVER_PYTHON=/bin/false\n")
+    (folder / "spark-defaults.conf").write_text(
+        "spark.pyspark.python /bin/false\nspark.pyspark.driver.python /bin/false\n"
+    )
+    return folder
 
 
 @contextmanager
@@ -79,83 +91,70 @@ def cluster(tmp_path_factory):
     """What happened on the cluster. One application runs all jobs and is then killed; a second follows."""
     work, bundle = tmp_path_factory.mktemp("cluster"), installs.bundle()
     root, jobs = lay_out_inputs(work / "mounted"), commands(MOUNT)
+    site = site_with_another_python(work / "site")
     with local_cluster(work / "daemons") as (url, script):
 
         def submit(*arguments, status=0):
             return installs.run(
-                *(bundle / "submit", "--master", url),
+                *(bundle / "submit", "--master", url, "--load-spark-defaults"),
                 *("--properties-file", bundle / "conf/spark/local-cluster.conf"),
                 *("--conf", f"spark.hadoop.fs.viewfs.mounttable.lake.link./data={root.as_uri()}"),
                 *arguments,
                 status=status,
-                env=installs.spark_environment(),
+                env=installs.spark_environment(SPARK_CONF_DIR=site),
                 cwd=work,
             )
 
-        steps = [{"name": name, "arguments": [*arguments, *SPREAD]} for name, arguments in jobs.items()]
-        steps[-1]["arguments"] = jobs["export"]
-        again = [*jobs["fcm"][:-1], f"{MOUNT}/again", *SPREAD, "--overwrite"]
-        replacing = [*jobs["vectorize"], *SPREAD, "--overwrite", "--where", "label = 0"]
-        steps += [
-            {"name": "executor", "arguments": again, "fault": ["kill_executor", script.pid]},
-            {"name": "driver", "arguments": replacing, "fault": ["kill_driver", "clusters.json"]},
-        ]
+        spread = {name: arguments + SPREAD * (name != "export") for name, arguments in jobs.items()}
+        last = spread.pop("stream-ended")
+        spread |= {"executor": [*spread["fcm"], "--output", f"{MOUNT}/again"], "driver": last}
+        faults = {
+            "stream": ["intrude", "intruder", spread["stream"], str(root / "stream")],
+            "executor": ["kill_executor", script.pid],
+            "driver": ["kill_driver", "clusters.json"],
+        }
+        steps = [{"name": name, "arguments": own, "fault": faults.get(name)} for name, own in spread.items()]
         (work / "steps.json").write_text(json.dumps(steps))
-        killed = submit(Path(__file__).with_name("driver.py"), work / "steps.json", status=-9)
-        left = shutil.copytree(root, work / "after-the-kill")
-        rerun = submit(bundle / "jobs/vectorize.py", *jobs["vectorize"][1:], *SPREAD, "--overwrite")
+        killed = submit(Path(__file__).with_name("driver.py"), "steps.json", status=-9)
+        shutil.copytree(root / "stream", work / "after-the-kill")
+        rerun = submit(bundle / "jobs/stream.py", *jobs["stream"][1:])
         hosts = listening_hosts(script)
-    outcomes = {step["name"]: read_json(work / f"{step['name']}.json") for step in steps[:-1]}
-    return SimpleNamespace(
-        root=root,
-        daemons=work / "daemons",
-        outcomes=outcomes,
-        killed=killed,
-        left=left,
-        rerun=rerun,
-        hosts=hosts,
-    )
+    outcomes = {name: read_json(work / f"{name}.json") for name in spread.keys() - {"driver"} | {"intruder"}}
+    return SimpleNamespace(root=root, work=work, outcomes=outcomes, killed=killed, rerun=rerun, hosts=hosts)
 
 
 @pytest.fixture(scope="module")
 def local(tmp_path_factory):
-    """The same inputs on the local disk, and the standard output of each job that has run on them."""
-    return SimpleNamespace(root=lay_out_inputs(tmp_path_factory.mktemp("local")), printed={})
+    """The same jobs in this process, on the local disk, and the standard output of each."""
+    root, printed = lay_out_inputs(tmp_path_factory.mktemp("local")), {}
+    for name, arguments in commands(root).items():
+        with redirect_stdout(io.StringIO()) as out:
+            assert main(arguments) == 0
+        printed[name] = out.getvalue()
+        if name == "stream-begun":
+            shutil.copytree(root / "stream", root / name)
+    return SimpleNamespace(root=root, printed=printed)
 
 
-@pytest.fixture
-def run_locally(local, cli):
-    def run(name):
-        needed = {"stream": ["stream-begun"], "predict": ["fcm"], "evaluate": ["fcm"], "export": ["fcm"]}
-        for step in [*needed.get(name, []), name]:
-            if step not in local.printed:
-                outcome = cli(*commands(local.root)[step])
-                assert outcome.status == 0, outcome.err
-                local.printed[step] = outcome.out
-        return local.printed[name]
-
-    return run
-
-
-def assert_same_run(spark, found, expected):
+def assert_same_run(found, expected):
     """Clusters must be equal. Distances come from a float32 projection, and may differ a little."""
     assert (found / "_SUCCESS").exists()
-    frames = (spark.read.parquet(str(run / "assignments")) for run in (found, expected))
-    ordered = (frame.drop("memberships").orderBy("id") for frame in frames)
-    assert_approx_df_equality(*ordered, 1e-3, ignore_nullable=True)
+    tables = (pq.read_table(run / "assignments").sort_by("id") for run in (found, expected))
+    frames = (table.flatten().to_pandas().drop(columns="memberships", errors="ignore") for table in tables)
+    assert_frame_equal(*frames, rtol=0, atol=1e-3)
 
 
 @pytest.mark.parametrize("job", JOBS)
-def test_a_job_gives_local_modes_result(spark, cluster, local, run_locally, job):
+def test_a_job_gives_the_in_process_result(cluster, local, job):
     outcome = cluster.outcomes[job]
     assert outcome["status"] == 0, outcome["err"]
-    assert outcome["out"] == run_locally(job)
+    assert outcome["out"] == local.printed[job]
     if job == "export":
         found, expected = (openpyxl.load_workbook(side.root / "topics.xlsx") for side in (cluster, local))
         assert found.sheetnames == expected.sheetnames
         assert [sheet.max_row for sheet in found] == [sheet.max_row for sheet in expected]
-    elif job != "evaluate":
-        assert_same_run(spark, cluster.root / job, local.root / job)
+    elif "--output" in commands(MOUNT)[job]:
+        assert_same_run(cluster.root / job, local.root / job)
 
 
 def test_the_word_lists_reach_the_executors(cluster):
@@ -165,27 +164,34 @@ def test_the_word_lists_reach_the_executors(cluster):
 
 
 def test_both_workers_ran_tasks_and_listened_on_loopback_only(cluster):
-    logs = cluster.daemons.glob("worker-*/app-*-0000/*/stderr")
+    logs = cluster.work.glob("daemons/worker-*/app-*-0000/*/stderr")
     assert len({log.parents[2] for log in logs if "Finished task" in log.read_text()}) == 2
     assert cluster.hosts == {"127.0.0.1"}
 
 
-def test_an_executor_killed_in_the_iterations_changes_nothing(spark, cluster):
+def test_an_executor_killed_in_the_iterations_changes_nothing(cluster):
     assert re.search(r"Lost executor \d", cluster.killed.stderr)
     assert cluster.outcomes["executor"]["out"] == cluster.outcomes["fcm"]["out"]
-    assert_same_run(spark, cluster.root / "again", cluster.root / "fcm")
+    assert_same_run(cluster.root / "again", cluster.root / "fcm")
 
 
-def test_a_driver_killed_mid_write_leaves_the_earlier_run(spark, cluster, local, run_locally):
-    (half_written,) = cluster.left.glob(".vectorize*/*/new")
-    assert list(half_written.glob("assignments/part-*"))
-    assert not (half_written / "_SUCCESS").exists()
-    run_locally("vectorize")
-    assert_same_run(spark, cluster.left / "vectorize", local.root / "vectorize")
+def test_a_second_writer_is_refused(cluster):
+    assert cluster.outcomes["intruder"]["status"] == 2
+    assert "Another job is writing" in cluster.outcomes["intruder"]["err"]
 
 
-def test_the_run_after_the_kill_is_clean(cluster):
-    assert cluster.rerun.stdout == cluster.outcomes["vectorize"]["out"]
-    assert not list(cluster.root.glob(".vectorize*"))
+def test_the_earlier_run_stays_until_the_commit(cluster, local):
+    assert list(cluster.work.glob("intruder/.clustlib/*/assignments/*.parquet"))
+    assert_same_run(cluster.work / "intruder", local.root / "stream-begun")
+
+
+def test_the_next_job_finishes_what_a_killed_driver_was_publishing(cluster, local):
+    """The killed call held the third day. The next one repeats the second, and so adds nothing."""
+    left, stream = cluster.work / "after-the-kill", cluster.root / "stream"
+    assert (left / ".clustlib/plan.json").exists()
+    assert not (left / "_SUCCESS").exists()
+    assert read_json(stream / "summary.json")["already_stored"] == 65
+    assert_same_run(stream, local.root / "stream")
+    assert not (stream / ".clustlib").exists()
     assert "write: " in cluster.rerun.stderr
     assert not stray_lines(cluster.rerun.stderr)
