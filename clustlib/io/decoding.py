@@ -9,12 +9,13 @@ from clustlib.errors import InputError
 
 # Stands for bytes that the encoding lacks. No valid bytes decode to a lone surrogate.
 UNDECODABLE = "\udcff"
-_DETECTED = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("gb18030", "big5", "cp1252"),
-)
+# By encoding, the weight of chardet's confidence. A few Chinese characters often pass for Japanese or Korean.
+_EAST_ASIAN = {"gb18030": 1, "big5hkscs": 1, "cp932": 0.5, "euc_jis_2004": 0.5, "cp949": 0.5}
+_DETECTED = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", *_EAST_ASIAN)
+_USUAL_BONUS = 0.15  # about chardet's confidence in ten characters
 # Files labelled with the narrow name are, in practice, written in the wide one.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "iso8859-1": "cp1252"}
+_SUPERSETS |= {"shift_jis": "cp932", "euc_kr": "cp949"}
 _WINDOWS_EUROS = {"gb18030": b"\x80", "big5hkscs": b"\xa3\xe1"}
 _SAMPLE_BYTES = 16_384
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
@@ -45,15 +46,44 @@ def codec_name(encoding: str) -> str:
     return _SUPERSETS.get(name, name)
 
 
-def detect_encoding(data: bytes, sample_bytes: int = _SAMPLE_BYTES) -> str | None:
-    """None for bytes that do not look like text."""
-    import chardet
-
+def detect_encoding(data: bytes, usual: str | None = None) -> str:
+    """Where the bytes say little, the `usual` encoding of the files around them decides."""
     # The evidence starts at the first byte that is not ASCII; the rounding keeps UTF-16 aligned.
     first = None if data.isascii() else _NOT_ASCII.search(data)
-    sample = data[max(0, first.start() - 256) // 4 * 4 if first else 0 :]
-    found = chardet.detect(sample, max_bytes=sample_bytes, include_encodings=_DETECTED, compat_names=False)
-    return found["encoding"] and codec_name(found["encoding"])
+    start = max(0, first.start() - 256) // 4 * 4 if first else 0
+    sample = data[start : start + _SAMPLE_BYTES]
+    if b"\0" not in sample and not first:
+        return "ascii"
+    # UTF-8 proves itself, unless there are only a few bytes of it.
+    if b"\0" not in sample and (sound := _sound(sample, "utf-8")):
+        return usual if usual in _EAST_ASIAN and _is_slight(sound) and _sound(sample, usual) else "utf-8"
+    import chardet
+
+    def confidences(content: bytes, among: Iterable[str]) -> dict[str, float]:
+        options: dict = {"include_encodings": among, "compat_names": False, "no_match_encoding": None}
+        found = chardet.detect_all(content, ignore_threshold=True, **options)
+        return {codec_name(one["encoding"]): one["confidence"] for one in found if one["encoding"]}
+
+    scores = confidences(sample, _DETECTED)
+    for name, weight in _EAST_ASIAN.items():
+        if sound := _sound(sample, name):
+            # For one bad byte chardet rules the right encoding out, and would choose a wrong one.
+            own = scores if name in scores else confidences(sound.encode(name, "ignore"), [name])
+            scores[name] = weight * own.get(name, 0) + _USUAL_BONUS * (name == usual)
+    return max(scores, key=scores.__getitem__, default="cp1252")
+
+
+def _sound(sample: bytes, encoding: str) -> str:
+    """The text without its bad bytes; nothing if there is more than one for five good characters."""
+    text = codecs.getincrementaldecoder(encoding)("clustlib-mark").decode(sample)
+    bad = text.count(UNDECODABLE)
+    good = len(text) - len(text.encode("ascii", "ignore")) - bad
+    return text.replace(UNDECODABLE, "") if good >= max(1, 5 * bad) else ""
+
+
+def _is_slight(text: str) -> bool:
+    """Whether it has only what one to three Chinese characters in GBK may give when read as UTF-8."""
+    return len(text.encode()) - len(text) <= 3 and "\xff" < max(text) < "\u0800"
 
 
 def decode_text(data: bytes, encoding: str | None = None) -> str:
@@ -89,7 +119,7 @@ class Decoder:
             if decoder is None or (self.encoding == "ascii" and not chunk.isascii()):
                 if self.encoding == "ascii":
                     chunk += next(chunks, b"")  # the evidence may begin at the chunk's very end
-                    self.encoding = detect_encoding(chunk) or "utf-8"
+                    self.encoding = detect_encoding(chunk)
                 decoder = codecs.getincrementaldecoder(self.encoding)("clustlib-mark")
             try:
                 text = line_ends.decode(decoder.decode(chunk))

@@ -5,10 +5,11 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from clustlib.io.base import MAX_ROW_CHARACTERS, Broken, FileSplit, Parser, Row
-from clustlib.io.header import SAMPLE_ROWS, extent, find_header, header_notes, without_totals
+from clustlib.io.header import FOOTER, SAMPLE_ROWS, extent, find_header, left_out
 
 _DELIMITERS = (",", "\t", ";", "|", "，")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)  # Excel's hint, on the first line
@@ -32,6 +33,7 @@ def _records(
     A record that is still open after the last line goes to `tail`, if one is given.
     """
     csv.field_size_limit(MAX_ROW_CHARACTERS)
+    padding = re.compile(f'"[ \t]+(?={re.escape(dialect["delimiter"])}|$)')
     source = iter(lines)
     again: deque[str] = deque()
     taken: list[str] = []
@@ -57,10 +59,14 @@ def _records(
             if exhausted and tail is not None:
                 tail.extend(taken)
                 return
-        # Most tab-separated files are written without quoting, so a quote there may be plain text.
-        yield _Record(number, taken[:1], taken[0].split("\t") if dialect["delimiter"] == "\t" else None)
-        again.extendleft(reversed(taken[1:]))
-        number, taken, exhausted = number + 1, [], False
+        if (mended := padding.sub('"', taken[-1])) != taken[-1] and "\t" not in dialect["delimiter"]:
+            again.extendleft(reversed([*taken[:-1], mended]))
+        else:
+            # Most tab-separated files are written without quoting, so a quote there may be plain text.
+            yield _Record(number, taken[:1], taken[0].split("\t") if dialect["delimiter"] == "\t" else None)
+            again.extendleft(reversed(taken[1:]))
+            number += 1
+        taken, exhausted = [], False
 
 
 class Delimited(Parser):
@@ -71,24 +77,21 @@ class Delimited(Parser):
         hinted = bool(lines and _SEPARATOR_LINE.fullmatch(lines[0]))
         sample = list(islice(_records(["", *lines[1:]] if hinted else lines, dialect, []), SAMPLE_ROWS))
         readable = [record for record in sample if record.cells is not None]
-        rows = [record.cells or [] for record in readable]
-        self.header = find_header(rows, familiar_names)
-        self.names = self.header.names
-        self.notes = header_notes(self.header, rows)
-        top = readable[self.header.titles] if readable else _Record(1, [], [])
-        self.lines_before_data = top.line - 1 + (len(top.lines) if self.header.cells else 0)
-        body = [record for record in sample if record.line >= top.line]
-        fitting = sum(record.cells is not None and self._fits(record.cells) for record in body)
-        share = fitting / max(1, len(body))
-        self.score = (self.header.familiar, len(self.names) > 1 and share >= 0.5, share, len(self.names))
+        self.header = header = find_header([record.cells or [] for record in readable], familiar_names)
+        self.names = header.names
+        above = readable[: header.rows_before_data]
+        self.lines_before_data = above[-1].line - 1 + len(above[-1].lines) if above else hinted
+        pairs = ((record.cells, record.cells) for record in sample if record.line > self.lines_before_data)
+        fits = [True, *(cells is not None and self._fits(cells) for cells in header.body(pairs, []))]
+        share = sum(fits) / len(fits)
+        is_table = len(self.names) > 1 and share >= 0.5
+        is_clear = is_table and share >= 0.9 and bool(header.cells)  # despite a few broken rows
+        self.score = (header.familiar, is_table, is_clear, share, len(self.names))
 
     def rows(self, split: FileSplit) -> Iterator[Row]:
-        return without_totals(self._rows(split), split.notes) if split.ends_file else self._rows(split)
-
-    def _rows(self, split: FileSplit) -> Iterator[Row]:
         lines = split.lines()
         if split.starts_file:
-            split.notes += self.notes
+            split.notes += self.header.notes
             passed = len(list(islice(lines, self.lines_before_data)))
         else:
             ahead = list(islice(lines, _LOOKAHEAD_LINES))
@@ -97,22 +100,31 @@ class Delimited(Parser):
         # Files joined with `cat` repeat their header, perhaps with its byte-order mark.
         cells = self.header.cells
         repeats = [cells, ["\ufeff" + cells[0], *cells[1:]]] if len(cells) > 1 else []
-        for record in _records(lines, self.dialect, None if split.ends_file else split.tail):
-            if record.cells not in repeats:
-                yield self._row(record, passed + record.line, split)
+        records = _records(lines, self.dialect, None if split.ends_file else split.tail)
+        pairs = (self._parsed(record, passed, split) for record in records if record.cells not in repeats)
+        footer: list[tuple[Row, _Record]] = []
+        yield from map(itemgetter(0), self.header.body(pairs, footer))
+        if split.ends_file:
+            split.notes += left_out([record.cells or [] for _, record in footer], FOOTER)
+        else:  # only what follows can tell whether they end the table
+            split.tail[:0] = [line for _, record in footer for line in record.lines]
 
-    def _row(self, record: _Record, line: int, split: FileSplit) -> Row:
-        if fault := split.fault_in("".join(record.lines)):
-            return Broken(line, fault)
-        if record.cells is None:
-            return Broken(line, _UNCLOSED)
-        if not self._fits(record.cells):
-            return Broken(
-                line,
-                f"it has {len(record.cells)} cell(s) where the header has {len(self.names)}"
-                f" (a cell that holds {self.dialect['delimiter']!r} or a line break must be in quotes)",
+    def _parsed(
+        self, record: _Record, lines_before: int, split: FileSplit
+    ) -> tuple[list[str] | None, tuple[Row, _Record]]:
+        cells, text = record.cells, "".join(record.lines)
+        if (fault := split.fault_in(text)) or cells is None:
+            return None, (Broken(lines_before + record.line, fault or _UNCLOSED), record)
+        if not self._fits(cells):
+            fault = (
+                f"it has {len(cells)} cell(s) where the header has {len(self.names)}"
+                f" (a cell that holds {self.dialect['delimiter']!r} or a line break must be in quotes)"
             )
-        return [cell or None for cell in record.cells[: len(self.names)]]
+            return cells, (Broken(lines_before + record.line, fault), record)
+        if "\t" in text and self.dialect["delimiter"] != "\t":
+            # Banks pad a cell with a tab, so that Excel takes it for text.
+            cells = [cell.strip(" \t") if "\t" in (cell[:1], cell[-1:]) else cell for cell in cells]
+        return cells, ([cell or None for cell in cells[: len(self.names)]], record)
 
     def _fits(self, cells: list[str]) -> bool:
         width = len(self.names)

@@ -1,5 +1,6 @@
 """A folder tree with a document a file."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -14,12 +15,11 @@ from clustlib.io.dataset import POSITION, TableDataset
 from clustlib.io.decoding import detect_encoding
 from clustlib.io.listing import InputFile, Listing
 from clustlib.io.splits import Split, map_splits
-from clustlib.io.text_reader import Parsed, Report, joined, parse_locally
+from clustlib.io.text_reader import Parsed, Report, encoding_notes, joined, parse_locally
 from clustlib.settings.common import InputSettings
 
 MAX_DOCUMENT_BYTES = 100 << 20
-_FILES_PER_DETECTION = 50
-_GLANCE_BYTES = 2048
+_FILES_PER_TABLE = 50
 _NAMES = ["id", "text", "folder"]
 _SCHEMA = pa.schema([*((name, pa.string()) for name in _NAMES), *POSITION])
 
@@ -27,7 +27,7 @@ _SCHEMA = pa.schema([*((name, pa.string()) for name in _NAMES), *POSITION])
 def read_documents(listing: Listing, settings: InputSettings) -> TableDataset:
     largest = max(listing.files, key=lambda file: file.size)
     _refuse_long(largest, largest.size)
-    parse = partial(_documents, settings)
+    parse = partial(_documents, settings, None if settings.encoding else _usual_encoding(listing.files))
     found = parse_locally(listing, parse)
     return joined(
         map_splits(listing.files, set(), parse).cache() if found is None else LocalBlocks(found), {}
@@ -50,11 +50,12 @@ def _content(split: Split) -> tuple[InputFile, bytes]:
     return split.file, bytes(content)
 
 
-def _documents(settings: InputSettings, splits: Iterator[Split]) -> Iterator[Parsed]:
-    while group := dict(map(_content, islice(splits, _FILES_PER_DETECTION))):
-        encoding, rows = settings.encoding or _shared_encoding(b"\n".join(group.values())), []
+def _documents(settings: InputSettings, usual: str | None, splits: Iterator[Split]) -> Iterator[Parsed]:
+    while group := dict(map(_content, islice(splits, _FILES_PER_TABLE))):
+        rows, encodings = [], set()
         for file, content in group.items():
-            split = FileSplit([content], encoding)
+            split = FileSplit([content], settings.encoding or detect_encoding(content, usual))
+            encodings.add(split.decoder.encoding)
             text = "".join(split.texts())
             if (fault := split.fault_in(text)) and settings.on_malformed == "fail":
                 raise InputError(f"Cannot read {file}: {fault}.\n{SKIP_HINT}")
@@ -62,10 +63,14 @@ def _documents(settings: InputSettings, splits: Iterator[Split]) -> Iterator[Par
             rows.append(row | {columns.FILE: file.name, columns.ROW: 1, columns.BROKEN: bool(fault)})
         table = pa.Table.from_pylist(rows, _SCHEMA)
         yield (file.name, 0), table
-        yield Report(file, 0, len(table), table.nbytes, names=_NAMES)
+        yield Report(file, 0, len(table), table.nbytes, names=_NAMES, notes=encoding_notes(encodings))
 
 
-def _shared_encoding(contents: bytes) -> str | None:
-    """UTF-8 proves itself, so one detection can serve many files. Other encodings may be mixed."""
-    samples = (_GLANCE_BYTES, len(contents) + 1)  # ruling UTF-8 out takes far less than proving it
-    return "utf-8" if all(detect_encoding(contents, size) in ("ascii", "utf-8") for size in samples) else None
+def _usual_encoding(files: list[InputFile]) -> str | None:
+    """That of four in five, among some files from all over the folder."""
+    some = files[:: len(files) // _FILES_PER_TABLE + 1]
+    votes = Counter(detect_encoding(next(file.chunks(), b"")) for file in some)
+    del votes["ascii"]
+    return next(
+        (name for name, count in votes.items() if count >= 0.8 * votes.total() and name != "utf-8"), None
+    )

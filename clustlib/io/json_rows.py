@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from clustlib.io.base import MAX_COLUMNS, MAX_ROW_CHARACTERS, Broken, FileSplit, Parser, Row
-from clustlib.io.names import BODY_NAMES, ID_NAMES, name_key, tidy_name
+from clustlib.io.names import BODY_NAMES, ID_NAMES, SIDE_NAMES, name_key, tidy_name
 
 
 class _Number(str):
@@ -18,8 +18,7 @@ _DECODER = json.JSONDecoder(
     parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None, strict=False
 )
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1a]*")
-# An answer or a data set describes itself under the other names of a text.
-_OWN_TEXT = set(BODY_NAMES) - {"message", "description", "summary", "描述"}
+_OWN_TEXT = set(BODY_NAMES) - SIDE_NAMES
 _ROW_LISTS = {"data", "items", "list", "records", "result", "results", "rows"}  # even beside a request's id
 _MAX_DEPTH = 100
 _LONG_VALUE = f", or one value is longer than the limit of {MAX_ROW_CHARACTERS:,} characters"
@@ -51,7 +50,7 @@ def _wrapped_rows(value: Any, depth: int = 5) -> list[Any] | None:
     return tables[0] if len(tables) == 1 else None
 
 
-class _JsonParser(Parser):
+class RecordParser(Parser):
     """An object is a row. Nested keys are joined by dots; a list stays JSON text."""
 
     def __init__(self) -> None:
@@ -94,7 +93,7 @@ class _JsonParser(Parser):
         return position
 
 
-class JsonLines(_JsonParser):
+class JsonLines(RecordParser):
     def rows(self, split: FileSplit) -> Iterator[Row]:
         for number, line in enumerate(split.lines(), 1):
             if fault := split.fault_in(line):
@@ -106,7 +105,7 @@ class JsonLines(_JsonParser):
                     yield Broken(number, _not_json(error))
 
 
-class JsonValues(_JsonParser):
+class JsonValues(RecordParser):
     """An array's items, or objects one after another, however they are laid out in lines."""
 
     splittable = False

@@ -6,15 +6,19 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from urllib.parse import unquote
 
 from clustlib.engine.files import LocalPath, Location
 from clustlib.engine.hadoop import locate
 from clustlib.errors import InputError
+from clustlib.io.base import FileSplit
 from clustlib.io.gunzip import BrokenGzip, gunzipped
+from clustlib.io.tagged import opening_tag
 
 MAX_FILES = 1_000_000
 
+_CITATIONS = (".ris", ".ciw", ".nbib", ".enw")
 _SUFFIXES = {
     "csv": (".csv",),
     "tsv": (".tsv", ".tab"),
@@ -22,7 +26,7 @@ _SUFFIXES = {
     "json": (".json", ".jsonl", ".ndjson"),
     "parquet": (".parquet", ".parq", ".pq"),
     "orc": (".orc",),
-    "files": (".txt", ".text", ".html", ".htm", ".md"),
+    "files": (".txt", ".text", ".html", ".htm", ".md", *_CITATIONS),
 }
 _FORMAT_OF_SUFFIX = {suffix: format for format, suffixes in _SUFFIXES.items() for suffix in suffixes}
 _SAME_FILES_AS = {"jsonl": "json", "text": "files"}
@@ -127,7 +131,9 @@ def list_input(path: str, format: str | None) -> Listing:
         )
     if not (files := [file for file in files if not LITTER.search(file.name)]):
         raise InputError(f"{given} holds no files." if given == root else f"No file matches {given}.")
-    chosen, format = _choose(given, files, format)
+    chosen, found = _choose(given, files, format)
+    if found == "files" and format is None and all(map(_holds_citations, chosen[:2])):
+        found = "text"  # databases export a search in several files
     for file in chosen:
         if "\ufffd" in file.name and not (root / file.name).exists():
             raise InputError(
@@ -137,7 +143,11 @@ def list_input(path: str, format: str | None) -> Listing:
     if len(chosen) < len(files):
         example = min(set(files) - set(chosen), key=lambda file: file.name)
         notes.append(f"{len(files) - len(chosen):,} file(s) of other kinds left out, such as {example.name}")
-    return Listing(root, chosen, format, notes)
+    return Listing(root, chosen, found, notes)
+
+
+def _holds_citations(file: InputFile) -> bool:
+    return bool(opening_tag(list(FileSplit(islice(file.chunks(), 1), "utf-8").lines())))
 
 
 def _files_below(root: Location, given: Location, *, glob: bool) -> list[InputFile]:
@@ -200,7 +210,7 @@ def _choose(given: Location, files: list[InputFile], format: str | None) -> tupl
 
 def _format_of(file: InputFile, *, alone: bool) -> str | None:
     if format := _FORMAT_OF_SUFFIX.get(file.suffix):
-        return "text" if alone and file.suffix in (".txt", ".text") else format
+        return "text" if alone and file.suffix in (".txt", ".text", *_CITATIONS) else format
     start = next(file.location.chunks(), b"")
     return next((format for mark, format in _SIGNATURES.items() if start.startswith(mark)), None)
 

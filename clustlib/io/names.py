@@ -9,22 +9,13 @@ from clustlib.settings.base import did_you_mean
 # Each list is in order of preference.
 BODY_NAMES = (
     *("text", "content", "body", "full_text", "article", "document", "message", "review", "review_text"),
-    *(
-        "正文",
-        "内容",
-        "文本",
-        "內容",
-        "內文",
-        "全文",
-        "微博正文",
-        "微博内容",
-        "新闻内容",
-        "文章内容",
-        "评论内容",
-    ),
+    *("正文", "内容", "文本", "內容", "內文", "全文"),
+    *("微博正文", "微博内容", "新闻内容", "文章内容", "评论内容"),
     *("comment", "comment_text", "tweet", "post", "sentence", "abstract", "description", "summary"),
     *("评论", "評論", "留言", "摘要", "描述"),
 )
+# These also stand beside the main text, or describe a whole answer or data set.
+SIDE_NAMES = frozenset(("message", "description", "summary", "描述"))
 TITLE_NAMES = ("title", "headline", "标题", "標題", "新闻标题", "文章标题", "题目")
 ID_NAMES = ("id", "编号", "編號")
 USUAL_NAMES = frozenset(BODY_NAMES + TITLE_NAMES + ID_NAMES)

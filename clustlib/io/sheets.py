@@ -1,17 +1,21 @@
-"""Excel and WPS workbooks."""
+"""Excel and WPS workbooks, and the HTML tables that sites export under their names."""
 
 import datetime
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from decimal import Decimal
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from clustlib.io.base import Broken, FileSplit, Parser, Row
-from clustlib.io.header import SAMPLE_ROWS, Header, extent, find_header, header_notes, without_totals
+from clustlib.io.decoding import UNDECODABLE
+from clustlib.io.header import FOOTER, SAMPLE_ROWS, Header, extent, find_header, left_out
 from clustlib.io.names import name_key
 
 MAX_WORKBOOK_BYTES = 500 << 20
+
+Sheet = tuple[str, int, Callable[[], Iterable[list[str]]]]  # its name, its height and its rows
 
 
 def _cell_text(value: Any) -> str:
@@ -25,12 +29,9 @@ def _cell_text(value: Any) -> str:
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
 
 
-def _filled_rows(sheet: Any) -> Iterator[list[str]]:
-    left = sheet.start[1] if sheet.start else 0
+def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
     for row in sheet.iter_rows() if sheet.height else ():
-        cells = list(map(_cell_text, row[left - sheet.end[1] - 1 :]))
-        if extent(cells):
-            yield cells
+        yield list(map(_cell_text, row[sheet.start[1] - sheet.end[1] - 1 :]))
 
 
 class Workbook(Parser):
@@ -61,27 +62,62 @@ class Workbook(Parser):
             hidden = [title for title in book.sheet_names if title not in titles]
             split.notes += [f"sheet {title!r} is hidden and is left out (see --sheet)" for title in hidden]
         if sheets:
-            yield from self._rows_of(sheets, split)
+            yield from self._rows_of([(s.name, s.height, partial(_sheet_rows, s)) for s in sheets], split)
         else:
             yield Broken(0, f"it has no sheet {self.sheet!r}, only {', '.join(book.sheet_names)}", fatal=True)
 
-    def _rows_of(self, sheets: list[Any], split: FileSplit) -> Iterator[Row]:
-        samples = [list(islice(_filled_rows(sheet), SAMPLE_ROWS)) for sheet in sheets]
+    def _rows_of(self, sheets: list[Sheet], split: FileSplit) -> Iterator[Row]:
+        samples = [list(islice(filter(extent, rows()), SAMPLE_ROWS)) for _, _, rows in sheets]
         headers = [find_header(sample, self.familiar_names) for sample in samples]
-        main = max(range(len(sheets)), key=lambda index: (headers[index].familiar, sheets[index].height))
+        main = max(range(len(sheets)), key=lambda index: (headers[index].familiar, sheets[index][1]))
         self.names = list(headers[main].names)
-        for sheet, sample, header in zip(sheets, samples, headers, strict=True):
-            if _keys(header) == _keys(headers[main]):
-                split.notes += header_notes(header, sample)
-                yield from without_totals(self._data_rows(sheet, header), split.notes)
-            elif sample:
-                split.notes.append(f"sheet {sheet.name!r} has other columns and is left out (see --sheet)")
+        for (title, _, rows), header in zip(sheets, headers, strict=True):
+            if sorted(_keys(header)) == sorted(_keys(headers[main])):
+                order = list(map(_keys(header).index, _keys(headers[main])))
+                data, footer = (
+                    islice(filter(extent, rows()), header.rows_before_data, None),
+                    list[list[str]](),
+                )
+                for cells in header.body(
+                    ((row, row) for row in data if row != header.cells or not row[1:]), footer
+                ):
+                    self.names += [f"column_{at + 1}" for at in range(len(self.names), extent(cells))]
+                    cells += [""] * (len(order) - len(cells))
+                    yield [cells[at] or None for at in (*order, *range(len(order), extent(cells)))]
+                split.notes += header.notes + left_out(footer, FOOTER)
+            elif header.names:
+                split.notes.append(f"sheet {title!r} has other columns and is left out (see --sheet)")
 
-    def _data_rows(self, sheet: Any, header: Header) -> Iterator[Row]:
-        for cells in islice(_filled_rows(sheet), header.rows_before_data, None):
-            width = extent(cells)
-            self.names += [f"column_{index + 1}" for index in range(len(self.names), width)]
-            yield [cell or None for cell in cells[:width]]
+
+class HtmlTables(Workbook):
+    """Each table of the page is a sheet, named by its number."""
+
+    def rows(self, split: FileSplit) -> Iterator[Row]:
+        from selectolax.lexbor import LexborHTMLParser
+
+        if UNDECODABLE in (text := "".join(split.texts())):
+            yield Broken(0, split.decoder.fault, fatal=True)
+            return
+        page = LexborHTMLParser(text)
+        for line_break in page.css("br"):
+            line_break.replace_with("\n")
+        sheets: list[Sheet] = []
+        for number, table in enumerate(page.css("table"), 1):
+            rows = [_html_cells(row) for part in table.iter() for row in part.iter() if row.tag == "tr"]
+            if self.sheet in (None, str(number)):
+                sheets.append((str(number), len(rows), rows.copy))
+        if sheets:
+            yield from self._rows_of(sheets, split)
+        else:
+            yield Broken(0, "it is HTML or XML without such a table; save it again as .xlsx", fatal=True)
+
+
+def _html_cells(row: Any) -> list[str]:
+    cells = []
+    for cell in row.iter():
+        span = cell.attributes.get("colspan") or ""
+        cells += [cell.text().strip(), *[""] * (int(span[:3]) - 1 if span.isdecimal() else 0)]
+    return cells
 
 
 def _keys(header: Header) -> list[str]:

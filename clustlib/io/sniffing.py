@@ -1,5 +1,6 @@
 """Choosing a file's parser and encoding from its first bytes."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -9,11 +10,13 @@ from clustlib.io.delimited import delimited_parser
 from clustlib.io.json_rows import json_parser
 from clustlib.io.listing import InputFile
 from clustlib.io.names import USUAL_NAMES, name_key
-from clustlib.io.sheets import MAX_WORKBOOK_BYTES, Workbook
+from clustlib.io.sheets import MAX_WORKBOOK_BYTES, HtmlTables, Workbook
+from clustlib.io.tagged import TaggedRecords, opening_tag
 from clustlib.settings.common import InputSettings
 
 _START_BYTES = 1 << 18
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_MARKUP = re.compile(r"(?i)\s*<(!doctype|\?xml|html|head|meta|style|body|table)\b")
 _OTHER_SIGNATURES = {b"\x1f\x8b": "gzip. Add .gz to its name", b"PAR1\x15": "Parquet. Give --format parquet"}
 
 
@@ -72,10 +75,15 @@ def _text_parser(
 ) -> Parser:
     if format in ("json", "jsonl"):
         return json_parser(lines)
+    if format != "text" and _MARKUP.match("".join(lines[:10])):
+        return HtmlTables(settings.sheet, familiar_names)
+    if settings.format is None and (tag := opening_tag(lines)):
+        return TaggedRecords(tag)
     if format != "text":
         return delimited_parser(lines, familiar_names, tabs=format != "csv")
     # Excel saves "Unicode text" as a tab-separated table named `.txt`.
-    cells = lines[0].split("\t") if lines and settings.format is None else []
-    if len(cells) > 1 and any(name_key(cell) in familiar_names for cell in cells):
-        return delimited_parser(lines, familiar_names, tabs=True)
+    if settings.format is None and lines and "\t" in lines[0]:
+        table = delimited_parser(lines, familiar_names, tabs=True)
+        if table.dialect["delimiter"] == "\t" and (table.header.familiar or {"TI", "AB"} <= set(table.names)):
+            return table
     return TextLines()

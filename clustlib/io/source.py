@@ -14,7 +14,8 @@ from clustlib.engine.progress import log
 from clustlib.engine.strings import as_texts, hash_strings, valid_texts
 from clustlib.errors import InputError, NoRows
 from clustlib.io.dataset import Dataset
-from clustlib.io.names import ID_NAMES, first_column, listed, resolve_column, usual_text_columns
+from clustlib.io.names import ID_NAMES, first_column, listed, resolve_column
+from clustlib.io.prose import find_text_columns
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
 from clustlib.settings.common import ColumnSettings
@@ -67,11 +68,12 @@ class Source:
         return resolve_column(name, self.columns)
 
     def text_columns(self) -> tuple[str, ...]:
-        if found := [*map(self.column, self.settings.text_column)] or usual_text_columns(self.columns):
+        named = [*map(self.column, self.settings.text_column)]
+        if found := named or find_text_columns(self.dataset, self.id_column, self._driver_rows):
             return tuple(dict.fromkeys(found))
         raise InputError(
-            "No column has a usual name for text, such as text, content or 正文. Give --text-column.\n"
-            + listed(self.columns)
+            "No column holds sentences or has a usual name for text, such as text or 正文."
+            f" Give --text-column.\n{listed(self.columns)}"
         )
 
     def text_inputs(self, vector_column: str | None = None) -> Inputs:

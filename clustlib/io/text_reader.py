@@ -6,7 +6,7 @@ driver then parses the few rows that cross two splits and numbers the rest.
 """
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, groupby, zip_longest
@@ -142,7 +142,9 @@ def joined(parsed: Blocks[Parsed], layouts: dict[str, Layout]) -> TableDataset:
         pa.schema(dict.fromkeys(names.values(), pa.string())),
         (size, sum(report.size for report in reports)),
     )
-    dataset.notes = [f"{file}: {note}" for note, file in notes.items()][:_MAX_NOTES]
+    dataset.notes = [f"{file}: {note}" for note, file in notes.items()]
+    if len(notes) > _MAX_NOTES:
+        dataset.notes[_MAX_NOTES:] = [f"{len(notes) - _MAX_NOTES:,} more such notes on other files or sheets"]
     return dataset
 
 
@@ -194,5 +196,8 @@ def _tables(layout: Layout, split: FileSplit, report: Report, *, skip: bool) -> 
         yield flushed()
     report.names, report.lines, report.notes = [*parser.names, *added], split.line_count, split.notes
     report.head, report.tail = split.head, split.tail
-    if not split.decoder.encoding.startswith(("ascii", "utf-8")):
-        report.notes.append(f"read as {split.decoder.encoding}")
+    report.notes += encoding_notes([split.decoder.encoding])
+
+
+def encoding_notes(encodings: Iterable[str]) -> list[str]:
+    return [f"read as {name}" for name in sorted(encodings) if not name.startswith(("ascii", "utf-8"))]

@@ -12,7 +12,7 @@ FORMATS = ("csv", "tsv", "xlsx", "jsonl", "json", "parquet", "orc", "text", "fil
 class ColumnSettings(Settings):
     text_column: tuple[str, ...] = setting(
         (),
-        "the column of text; give several for title plus body. By default a usual name such as text or 正文",
+        "the column of text; give several for title plus body. By default found by name and content",
     )
     id_column: str | None = setting(None, "the column of ids; by default id, else the file and row number")
     keep_columns: tuple[str, ...] = setting((), "columns to copy to the assignments", commas=True)

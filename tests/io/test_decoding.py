@@ -1,4 +1,5 @@
 import gzip
+import sys
 
 import pytest
 
@@ -64,3 +65,25 @@ def test_joined_gzip_files_are_read_to_the_end():
 def test_what_is_not_gzip_is_refused():
     with pytest.raises(BrokenGzip, match="not gzip"):
         list(gunzipped([b"id,text\n1,plain\n"]))
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("id,text\n1,배송이 빠르고 품질도 좋아요\n2,가격이 너무 비쌉니다\n", "euc_kr"),
+        ("id,text\n1,配送が早くて助かりました\n2,値段が少し高いと思います\n", "euc_jp"),
+        ("id,text\n1,配送が早くて助かりました\n2,①値段が少し高いと思います\n", "cp932"),
+    ],
+)
+def test_korean_and_japanese_are_not_taken_for_chinese(text, encoding):
+    assert decode_text(text.encode(encoding)) == text
+
+
+def test_one_bad_byte_does_not_change_the_encoding():
+    with pytest.raises(InputError, match=r"line 3: .* not gb18030"):
+        decode_text(SIMPLIFIED.encode("gbk") + b"\xff\n")
+
+
+def test_utf8_needs_no_chardet(monkeypatch):
+    monkeypatch.setitem(sys.modules, "chardet", None)
+    assert decode_text(SIMPLIFIED.encode("utf-8-sig")) == SIMPLIFIED

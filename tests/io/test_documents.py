@@ -68,3 +68,13 @@ def test_real_gbk_corpora_are_read_as_they_are(read, data, corpus):
     root = data / "raw" / corpus
     expected = {str(path.relative_to(root)): path.read_text("gb18030") for path in root.rglob("*.txt")}
     assert {name: text for name, _, text in read(root)} == expected
+
+
+@pytest.mark.parametrize(
+    ("encoding", "odd"), [("gbk", ["媒体称CIA联合", "2011欧", "学习"]), ("big5", ["Netflix華"])]
+)
+def test_very_short_files_take_the_encoding_of_their_folder(read, tmp_path, encoding, odd):
+    texts = [f"今天的天空很好，我和朋友去了第{number}家商店" for number in range(20)] + odd
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number:02}.txt").write_text(text, encoding)
+    assert [row[2] for row in read(tmp_path)] == texts

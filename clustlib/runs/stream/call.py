@@ -12,7 +12,7 @@ from clustlib.engine.blocks import Blocks, LocalBlocks
 from clustlib.engine.progress import log, stage, warn
 from clustlib.engine.tables import conformed, spark_schema
 from clustlib.errors import InputError, NoRows
-from clustlib.io.names import name_key
+from clustlib.io.names import find_column, name_key
 from clustlib.io.source import Inputs, Source
 from clustlib.methods.stream.fit import (
     assignment_schema,
@@ -119,7 +119,9 @@ def _lasting(
     """What may not change between calls, and the columns of the text."""
     lasting = settings.lasting()
     if source:
-        inputs = source.text_inputs()
+        known = ledger.settings["text_column"] if ledger and not source.settings.text_column else []
+        found = tuple(filter(None, (find_column(name, source.columns) for name in known)))
+        inputs = Inputs(found) if found and len(found) == len(known) else source.text_inputs()
         kept = spark_schema(pa.schema((name, source.type_of(own)) for name, own in source.kept_names.items()))
         lasting["keep_columns"] = [f"{own.name} {own.dataType.simpleString()}" for own in kept]
         lasting["text_column"] = list(map(name_key, inputs.text))
