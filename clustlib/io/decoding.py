@@ -12,6 +12,7 @@ UNDECODABLE = "\udcff"
 # By encoding, the weight of chardet's confidence. A few Chinese characters often pass for Japanese or Korean.
 _EAST_ASIAN = {"gb18030": 1, "big5hkscs": 1, "cp932": 0.5, "euc_jis_2004": 0.5, "cp949": 0.5}
 _DETECTED = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", *_EAST_ASIAN)
+_SURE = 0.5  # no wrong guess at a headline came near this confidence
 _USUAL_BONUS = 0.15  # about chardet's confidence in ten characters
 # Files labelled with the narrow name are, in practice, written in the wide one.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "iso8859-1": "cp1252"}
@@ -65,7 +66,7 @@ def detect_encoding(data: bytes, usual: str | None = None) -> str:
         return {codec_name(one["encoding"]): one["confidence"] for one in found if one["encoding"]}
 
     scores = confidences(sample, _DETECTED)
-    for name, weight in _EAST_ASIAN.items():
+    for name, weight in _EAST_ASIAN.items() if max(scores.values(), default=0) < _SURE else ():
         if sound := _sound(sample, name):
             # For one bad byte chardet rules the right encoding out, and would choose a wrong one.
             own = scores if name in scores else confidences(sound.encode(name, "ignore"), [name])
@@ -75,10 +76,10 @@ def detect_encoding(data: bytes, usual: str | None = None) -> str:
 
 def _sound(sample: bytes, encoding: str) -> str:
     """The text without its bad bytes; nothing if there is more than one for five good characters."""
-    text = codecs.getincrementaldecoder(encoding)("clustlib-mark").decode(sample)
-    bad = text.count(UNDECODABLE)
-    good = len(text) - len(text.encode("ascii", "ignore")) - bad
-    return text.replace(UNDECODABLE, "") if good >= max(1, 5 * bad) else ""
+    decoder = codecs.getincrementaldecoder(encoding)
+    text = decoder("ignore").decode(sample)
+    bad = len(decoder("replace").decode(sample)) - len(text)
+    return text if len(text) - len(text.encode("ascii", "ignore")) >= max(1, 5 * bad) else ""
 
 
 def _is_slight(text: str) -> bool:

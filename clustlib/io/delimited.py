@@ -50,7 +50,7 @@ def _records(
     while True:
         try:
             for cells in csv.reader(feed(), strict=True, **dialect):
-                if extent(cells):
+                if any(map(str.strip, cells)):
                     yield _Record(number, taken, cells)
                 number += len(taken)
                 taken = []
@@ -76,15 +76,19 @@ class Delimited(Parser):
         self.dialect = dialect
         hinted = bool(lines and _SEPARATOR_LINE.fullmatch(lines[0]))
         sample = list(islice(_records(["", *lines[1:]] if hinted else lines, dialect, []), SAMPLE_ROWS))
-        readable = [record for record in sample if record.cells is not None]
-        self.header = header = find_header([record.cells or [] for record in readable], familiar_names)
+        self.header = header = find_header(
+            [record.cells or record.lines for record in sample], familiar_names
+        )
         self.names = header.names
-        above = readable[: header.rows_before_data]
+        above = sample[: header.rows_before_data]
         self.lines_before_data = above[-1].line - 1 + len(above[-1].lines) if above else hinted
-        pairs = ((record.cells, record.cells) for record in sample if record.line > self.lines_before_data)
+        pairs = ((record.cells, record.cells) for record in sample[len(above) :])
         fits = [True, *(cells is not None and self._fits(cells) for cells in header.body(pairs, []))]
         share = sum(fits) / len(fits)
         is_table = len(self.names) > 1 and share >= 0.5
+        if dialect["delimiter"] == "，":  # far more often it is punctuation
+            is_table &= header.familiar or (header.evident and not header.start)
+            share *= is_table or len(self.names) == 1
         is_clear = is_table and share >= 0.9 and bool(header.cells)  # despite a few broken rows
         self.score = (header.familiar, is_table, is_clear, share, len(self.names))
 
@@ -115,7 +119,7 @@ class Delimited(Parser):
         cells, text = record.cells, "".join(record.lines)
         if (fault := split.fault_in(text)) or cells is None:
             return None, (Broken(lines_before + record.line, fault or _UNCLOSED), record)
-        if not self._fits(cells):
+        if len(cells) != len(self.names) and not self._fits(cells):
             fault = (
                 f"it has {len(cells)} cell(s) where the header has {len(self.names)}"
                 f" (a cell that holds {self.dialect['delimiter']!r} or a line break must be in quotes)"
@@ -127,8 +131,7 @@ class Delimited(Parser):
         return cells, ([cell or None for cell in cells[: len(self.names)]], record)
 
     def _fits(self, cells: list[str]) -> bool:
-        width = len(self.names)
-        return len(cells) == width or (extent(self.header.cells) <= len(cells) and extent(cells) <= width)
+        return extent(self.header.cells or self.names) <= len(cells) and extent(cells) <= len(self.names)
 
     def _lines_of_open_record(self, lines: list[str]) -> int:
         """A guess at how many of these lines end a record that began before them.

@@ -52,10 +52,10 @@ def _content(split: Split) -> tuple[InputFile, bytes]:
 
 def _documents(settings: InputSettings, usual: str | None, splits: Iterator[Split]) -> Iterator[Parsed]:
     while group := dict(map(_content, islice(splits, _FILES_PER_TABLE))):
-        rows, encodings = [], set()
+        rows, encodings = [], dict[str, InputFile]()
         for file, content in group.items():
             split = FileSplit([content], settings.encoding or detect_encoding(content, usual))
-            encodings.add(split.decoder.encoding)
+            encodings.setdefault(split.decoder.encoding, file)
             text = "".join(split.texts())
             if (fault := split.fault_in(text)) and settings.on_malformed == "fail":
                 raise InputError(f"Cannot read {file}: {fault}.\n{SKIP_HINT}")
@@ -63,7 +63,9 @@ def _documents(settings: InputSettings, usual: str | None, splits: Iterator[Spli
             rows.append(row | {columns.FILE: file.name, columns.ROW: 1, columns.BROKEN: bool(fault)})
         table = pa.Table.from_pylist(rows, _SCHEMA)
         yield (file.name, 0), table
-        yield Report(file, 0, len(table), table.nbytes, names=_NAMES, notes=encoding_notes(encodings))
+        yield Report(file, 0, len(table), table.nbytes, names=_NAMES)
+        for encoding, first in encodings.items():
+            yield from (Report(first, 0, notes=[note]) for note in encoding_notes(encoding))
 
 
 def _usual_encoding(files: list[InputFile]) -> str | None:

@@ -26,7 +26,8 @@ _KINDS = {
     _BLANK: re.compile(r"(?i)[-/?.—]{0,2}|#?n/?a|nan|null|none|unknown|\\N"),
     _DATE: re.compile(r"(19[5-9]|20[0-4])\d|(\d+[-/.年]\d\d?[-/.月]\d|\d\d?:\d\d|\d{4}-\d\d$).{0,25}"),
     _NUMBER: re.compile(r"[-+(]?[¥￥$€£]? ?[-+]?\.?\d[\d,.' \xa0]*([eE][-+]?\d+)?[%元€)]?"),
-    _SENTENCE: re.compile(r"(?s)(?=.*[，。！；]|.{10,}[.!]$|(\S+\s+){5}|.*[^\x00-\u0dff]{12}).*[^?？:：]"),
+    # Punctuation, six words or ten Chinese characters.
+    _SENTENCE: re.compile(r"(?s)(?=.*[，。！；]|.{10,}[.!]$|(\S+\s+){5}|([\0-\u0dff]*[^\0-\u0dff]){10}).*"),
 }
 _PLACEHOLDER = re.compile(r"(?i)(column|field|unnamed:|列|字段)[ _]?\d+")
 _UNIT = re.compile(r"[(\[（].*|[^\W\d]{1,4}|\S{0,6}[/%°²³^$€¥]\S{0,6}")
@@ -67,7 +68,9 @@ class _Column:
             return 0, -2
         if familiar and (self.kind == _SENTENCE or fmean(map(len, self.cells)) > 2 * len(cell)):
             return 0, 2  # among labels as short as itself, `comment` is one more label
-        return 0, 0 if self.kind == _NAME else 1 if kind == _NAME else -1
+        asks = [text.endswith(("?", "？", ":", "：")) for text in (cell, *self.cells)]
+        is_name = kind == _NAME or (asks[0] and not any(asks[1:]))  # a survey's question heads its answers
+        return 0, 0 if self.kind == _NAME else 1 if is_name else -1
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,8 @@ class Header:
     rows_before_data: int
     cells: list[str]  # as written; empty if the table starts with data
     names: list[str]
-    familiar: bool
+    familiar: bool  # it has a usual name
+    evident: bool  # its cells are unlike those below them
     columns: list[_Column]
     notes: list[str]
 
@@ -118,7 +122,7 @@ def left_out(rows: Sequence[Sequence[str]], place: str) -> list[str]:
 def find_header(rows: Sequence[list[str]], familiar_names: Collection[str]) -> Header:
     """The header among a table's first rows, none of them blank."""
     if not rows:
-        return Header(0, 0, [], [], False, [], [])
+        return Header(0, 0, [], [], False, False, [], [])
     # Power Query and pandas write `Column1, Column2…` above whatever they were given.
     generic = len(rows) > 1 and all(map(_PLACEHOLDER.fullmatch, _filled(rows[0])))
     extents = [0 if generic and not at else extent(row) for at, row in enumerate(rows)]
@@ -159,9 +163,8 @@ def find_header(rows: Sequence[list[str]], familiar_names: Collection[str]) -> H
     elif len(rows) > first + 2 and _are_units(rows[first], rows[first + 1 : first + _JUDGED_ROWS]):
         notes += left_out([rows[first]], "below the header taken for units and")
         first += 1
-    return Header(
-        start, first, cells, distinct_names((cells or [""] * size)[:size]), is_familiar, columns, notes
-    )
+    names = distinct_names((cells or [""] * size)[:size])
+    return Header(start, first, cells, names, is_familiar, evidence(start) > (0, 0), columns, notes)
 
 
 def _usual_width(rows: Sequence[list[str]], extents: list[int]) -> int:

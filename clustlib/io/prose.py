@@ -23,7 +23,7 @@ _NO_TEXT = re.compile(
     r"|编号|链接|地址|住址|昵称|用户名?|作者|姓名|名称|单位|机构|标签|类别|分类|类型|关键词|来源|时间|日期)$"
     r"|^(user|author)\."
 )
-_TITLE = re.compile(r"\b(title|headline|subject|ti)\b|标题|標題|题名|篇名|主题")
+_TITLE = re.compile(r"\b(title|headline|subject)\b|标题|標題|题名|篇名|主题")
 _WORD = re.compile(r"[\u0e00-\u0e7f]{4}|[\u3040-\u9fff]{1,2}|(?<![\w/.@=-])[^\W\d_]+(?![\w/@=])")
 _NO_SENTENCE = re.compile(
     r"""\s*(\{\s*["']|\[\s*["'{\d])"""  # JSON
@@ -69,6 +69,8 @@ class _Values:
 
 def find_text_columns(dataset: Dataset, id_column: str | None, driver_rows: int) -> list[str]:
     """The title and the body. The rows are read only if a column without a usual name could be either."""
+    if {"TI", "AB"} <= set(dataset.columns):  # Web of Science, whose references outweigh the abstract
+        return ["TI", "AB"]
     usual = usual_text_columns(dataset.columns)
     others = [
         field.name

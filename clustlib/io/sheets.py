@@ -69,7 +69,8 @@ class Workbook(Parser):
     def _rows_of(self, sheets: list[Sheet], split: FileSplit) -> Iterator[Row]:
         samples = [list(islice(filter(extent, rows()), SAMPLE_ROWS)) for _, _, rows in sheets]
         headers = [find_header(sample, self.familiar_names) for sample in samples]
-        main = max(range(len(sheets)), key=lambda index: (headers[index].familiar, sheets[index][1]))
+        # Usual names mark the data, but a short legend beside it has a `description` too.
+        main = max(range(len(sheets)), key=lambda at: sheets[at][1] * (10 if headers[at].familiar else 1))
         self.names = list(headers[main].names)
         for (title, _, rows), header in zip(sheets, headers, strict=True):
             if sorted(_keys(header)) == sorted(_keys(headers[main])):

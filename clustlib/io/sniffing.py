@@ -84,6 +84,7 @@ def _text_parser(
     # Excel saves "Unicode text" as a tab-separated table named `.txt`.
     if settings.format is None and lines and "\t" in lines[0]:
         table = delimited_parser(lines, familiar_names, tabs=True)
-        if table.dialect["delimiter"] == "\t" and (table.header.familiar or {"TI", "AB"} <= set(table.names)):
+        header = table.header
+        if table.dialect["delimiter"] == "\t" and header.cells[1:] and (header.familiar or header.evident):
             return table
     return TextLines()

@@ -6,7 +6,7 @@ driver then parses the few rows that cross two splits and numbers the rest.
 """
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, groupby, zip_longest
@@ -196,8 +196,8 @@ def _tables(layout: Layout, split: FileSplit, report: Report, *, skip: bool) -> 
         yield flushed()
     report.names, report.lines, report.notes = [*parser.names, *added], split.line_count, split.notes
     report.head, report.tail = split.head, split.tail
-    report.notes += encoding_notes([split.decoder.encoding])
+    report.notes += encoding_notes(split.decoder.encoding)
 
 
-def encoding_notes(encodings: Iterable[str]) -> list[str]:
-    return [f"read as {name}" for name in sorted(encodings) if not name.startswith(("ascii", "utf-8"))]
+def encoding_notes(encoding: str) -> list[str]:
+    return [] if encoding.startswith(("ascii", "utf-8")) else [f"read as {encoding}"]

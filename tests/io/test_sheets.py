@@ -50,6 +50,11 @@ def test_like_sheets_are_read_together_and_others_are_reported():
     assert "'hidden'" in " ".join(notes)
 
 
+def test_a_legend_is_not_taken_for_the_data():
+    legend = [["field", "description"], ["x", "a length"]]
+    assert parse({"legend": legend, "data": [["x", "y"], *[[1, 2]] * 50]})[0] == ["x", "y"]
+
+
 def test_a_sheet_can_be_chosen():
     assert parse(SHEETS, "april")[1] == [["2", "two"]]
     assert "March, April" in parse(SHEETS, "May")[1][0].reason

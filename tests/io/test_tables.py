@@ -123,6 +123,11 @@ def test_a_last_row_that_was_cut_short_is_no_note(tmp_path, last):
         clustlib.read(tmp_path / "a.csv")
 
 
+def test_the_commas_of_chinese_prose_part_no_columns(tmp_path):
+    rows = [["感想"], ["物流很快，好评"], ["太差，不买了"], ["很脆，很甜"], ["环境好，服务好"]]
+    assert found(write(tmp_path / "a.csv", rows)) == (rows[0], rows[1:], "")
+
+
 def test_tabs_that_pad_cells_are_dropped(tmp_path):
     lines = [",".join(NAMES), *(f'{day}\t,"{shop}"\t,"{amount}  \t","{n}" ' for day, shop, amount, n in ROWS)]
     (tmp_path / "a.csv").write_text("\n".join(lines))
