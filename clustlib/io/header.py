@@ -163,6 +163,8 @@ def find_header(rows: Sequence[list[str]], familiar_names: Collection[str]) -> H
     elif len(rows) > first + 2 and _are_units(rows[first], rows[first + 1 : first + _JUDGED_ROWS]):
         notes += left_out([rows[first]], "below the header taken for units and")
         first += 1
+    elif size == 1 and not is_familiar and columns and columns[0].kind < _DATE:
+        notes.append(f"the first row, {cells[0][:40]!r}, is taken for the header")  # a short text looks alike
     names = distinct_names((cells or [""] * size)[:size])
     return Header(start, first, cells, names, is_familiar, evidence(start) > (0, 0), columns, notes)
 

@@ -125,7 +125,11 @@ def test_a_last_row_that_was_cut_short_is_no_note(tmp_path, last):
 
 def test_the_commas_of_chinese_prose_part_no_columns(tmp_path):
     rows = [["感想"], ["物流很快，好评"], ["太差，不买了"], ["很脆，很甜"], ["环境好，服务好"]]
-    assert found(write(tmp_path / "a.csv", rows)) == (rows[0], rows[1:], "")
+    assert found(write(tmp_path / "a.csv", rows)) == (
+        rows[0],
+        rows[1:],
+        "a.csv: the first row, '感想', is taken for the header",
+    )
 
 
 def test_tabs_that_pad_cells_are_dropped(tmp_path):
