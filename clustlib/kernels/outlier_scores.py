@@ -12,7 +12,7 @@ from clustlib.kernels.sparse import squared_lengths
 from clustlib.kernels.strikes import Points
 
 _RIDGE = 0.05  # of the mean variance: keeps a direction with no spread from ruling the distance
-_GAUSSIAN_TAIL = 0.002
+_GAUSSIAN_TAIL = 0.01  # generous, since rows in ordinary tails are excused afterwards
 _SCORE_BITS = 9  # a histogram bin is a float32 less these low bits: scores within 0.006% of each other
 _SCORE_RANGE = np.array([2.0**-10, 2.0**22], np.float32)
 
@@ -61,8 +61,8 @@ def _typical(values: Array, share: float) -> float:
     return float(values.mean()) if values.mean() > 1e-5 else 1e-2
 
 
-def mean_measure(points: Points, distance_models: Sequence[DistanceModel]) -> Array:
-    return np.mean([metric.measure(points) for metric in distance_models], axis=0)
+def mean_measure(points: Points, distance_models: Sequence[DistanceModel], power: int = 1) -> Array:
+    return np.mean([metric.measure(points) ** power for metric in distance_models], axis=0) ** (1 / power)
 
 
 def gaussian_reach(dimensions: int, tail: float) -> float:

@@ -12,7 +12,10 @@ from clustlib.settings.frames import FrameSettings
 
 
 class AnomalyDetectorModel(FittedModel):
-    """Adds `cluster`, `score`, `is_anomaly`, `reason`, `skip_reason` and, for text, `duplicate_group`."""
+    """Adds `cluster`, `score`, `is_anomaly`, `reason`, `anomaly_kind` and `skip_reason`.
+
+    For text it also adds `duplicate_group`.
+    """
 
 
 class AnomalyDetector(Estimator):
@@ -40,6 +43,8 @@ class AnomalyDetector(Estimator):
         columns: str | Sequence[str] = (),
         excludeCols: str | Sequence[str] = (),
         categoricalCols: str | Sequence[str] = (),
+        peerCols: str | Sequence[str] = (),
+        timezone: str = "UTC",
         decimal: str = "auto",
         clusters: int | None = None,
         contamination: float | None = None,

@@ -6,6 +6,7 @@ from clustlib.errors import InputError
 from clustlib.settings.base import setting
 from clustlib.settings.common import InputSettings, RunSettings
 from clustlib.settings.text import SpaceSettings
+from clustlib.settings.times import zone_named
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +16,10 @@ class AnomalySettings(SpaceSettings):
     categorical_columns: tuple[str, ...] = setting(
         (), "columns to score by rarity even if they hold numbers, such as status codes", commas=True
     )
+    peer_columns: tuple[str, ...] = setting(
+        (), "the groups within which a row is judged, coarsest first; by default they are found", commas=True
+    )
+    timezone: str = setting("UTC", "where hours and weekdays are read, for times that name an instant")
     decimal: str = setting(
         "auto", "the decimal mark of numbers typed as text", choices=("auto", "point", "comma")
     )
@@ -51,10 +56,17 @@ class AnomalySettings(SpaceSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if both := sorted(set(self.exclude_columns) & {*self.columns, *self.categorical_columns}):
+        if both := sorted(
+            set(self.exclude_columns) & {*self.columns, *self.categorical_columns, *self.peer_columns}
+        ):
             raise InputError(f"The column {both[0]!r} is both chosen and in --exclude-columns; drop one.")
-        if self.vector_column and (self.columns or self.categorical_columns):
-            raise InputError("Give either --vector-column or --columns and --categorical-columns.")
+        if self.vector_column and (self.columns or self.categorical_columns or self.peer_columns):
+            raise InputError(
+                "Give either --vector-column, or --columns, --categorical-columns and --peer-columns."
+            )
+        if self.rule == "strikes" and self.peer_columns:
+            raise InputError("--rule strikes has no peer groups. Drop it, or --peer-columns.")
+        zone_named(self.timezone)
         if self.rule == "strikes" and self.clusters is None:
             raise InputError("--rule strikes needs --clusters K.")
         if self.seed_blocks and self.clusters and self.seed_blocks <= self.clusters:

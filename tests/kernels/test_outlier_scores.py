@@ -35,7 +35,7 @@ def test_whitening_notices_a_broken_correlation():
 def test_the_ordinary_limit_of_a_gaussian_is_its_far_tail(dimensions):
     distances = stats.chi(dimensions).ppf(np.linspace(0.0001, 0.9999, 5000))
 
-    assert stats.chi(dimensions).sf(outlier_scores.ordinary_limit(distances, dimensions)) < 0.0021
+    assert stats.chi(dimensions).sf(outlier_scores.ordinary_limit(distances, dimensions)) < 0.0101
 
 
 def test_a_heavy_tail_raises_the_limit_but_gross_anomalies_alone_do_not():
@@ -67,4 +67,4 @@ def test_no_value_is_flagged_among_equals_or_in_a_long_tail(counts):
 
 
 def test_parts_combine_to_a_little_more_than_the_largest():
-    np.testing.assert_allclose(combined(np.array([[2.0, 1], [0, 1]])), [2, 2**0.25])
+    np.testing.assert_allclose(combined(np.array([[2.0, 1], [0, 1]]), 4), [2, 2**0.25])

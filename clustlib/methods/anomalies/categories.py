@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from clustlib.engine import columns
 from clustlib.engine.blocks import Blocks
+from clustlib.engine.rows import by_key
 from clustlib.engine.strings import commonest_first, hash_strings, total_counts
 from clustlib.kernels.arrays import Array
-from clustlib.kernels.rarity import RARE_GAP_SHARE, rare_share, rarities
+from clustlib.kernels.rarity import MARGIN, RARE_GAP_SHARE, isolated_share, rare_share, rarities
 from clustlib.methods.anomalies.cells import are_personal, read_categories
 
 MOST_VALUES = 50_000  # that a model lists for one column
@@ -46,6 +47,11 @@ class Category:
         counts, listed = totals["count"].to_numpy(), totals["value"][:MOST_VALUES].to_pylist()
         return cls(listed, counts[:MOST_VALUES].copy(), unlisted + int(counts[MOST_VALUES:].sum()))
 
+    def merged(self, other: "Category") -> "Category":
+        """With the counts of other values."""
+        counted = [pa.table({"value": own._values, "count": own.counts}) for own in (self, other)]
+        return Category.of_counts(pa.concat_tables(counted), self.unlisted + other.unlisted)
+
     def converted(self) -> "Category":
         """Of a model of format 1 or 2, which listed values as they were typed."""
         values, indices = read_categories(pa.chunked_array([self.values], pa.string()))
@@ -64,28 +70,38 @@ class Category:
         """Each value's place in the list, or the place after the last."""
         return pc.index_in(listed_as(values), self._values).fill_null(len(self.values)).to_numpy()
 
-    def scores(self, values: pa.Array, peers: int) -> Array:
-        """The rarity of each value, in a table that has `peers` categorical columns."""
+    def scores(self, values: pa.Array, among: int, released_rules: bool) -> Array:
+        """The rarity of each value, in a table that has `among` categorical columns."""
         indices = self.indices(values)
-        as_value = rarities(self.counts, self.unlisted, rare_share(self.rows, peers))[indices]
+        rule = (
+            (rare_share(self.rows, among), 1)
+            if released_rules
+            else (isolated_share(self.rows, among), MARGIN)
+        )
+        as_value = rarities(self.counts, self.unlisted, *rule)[indices]
         as_gap = rarities(self.counts, self.unlisted, RARE_GAP_SHARE)[indices]
         return np.where(pc.equal(values, ""), as_gap, as_value)
 
 
 def count_categories(tables: Blocks[pa.Table], names: Sequence[str]) -> list[Category]:
-    """One pass; a column's counts meet on an executor, and only its commonest values reach the driver."""
+    """One pass. Each task sums a share of the values, and only the commonest reach the driver."""
     if not names:
         return []
+    count = tables.partitions
 
-    def by_column(partition: Iterator[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+    def split(partition: Iterator[pa.Table]) -> Iterator[tuple[int, list[pa.Table]]]:
         parts = [[_counts(table[name], columns.usable(table)) for name in names] for table in partition]
-        return enumerate(map(total_counts, zip(*parts, strict=True)))
+        totals = list(map(total_counts, zip(*parts, strict=True)))
+        places = [dict(by_key(hash_strings(own["value"]), count)) for own in totals]
+        for bucket in set[int]().union(*places):
+            none = np.zeros(0, int)
+            yield bucket, [own.take(at.get(bucket, none)) for own, at in zip(totals, places, strict=True)]
 
-    def commonest(column: tuple[int, list[pa.Table]]) -> tuple[int, Category]:
-        return column[0], Category.of_counts(pa.concat_tables(column[1]))
+    def commonest(bucket: tuple[int, list[list[pa.Table]]]) -> list[Category]:
+        return [Category.of_counts(pa.concat_tables(own)) for own in zip(*bucket[1], strict=True)]
 
-    found = dict(tables.map_partitions(by_column).shuffle(len(names)).map(commonest).collect())
-    return [found[place] for place in range(len(names))]
+    shuffled = tables.map_partitions(split).shuffle(count)
+    return shuffled.reduce(commonest, lambda *both: list(map(Category.merged, *both)))
 
 
 def _counts(column: pa.ChunkedArray, usable: Array) -> pa.Table:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from clustlib.errors import InputError
 from clustlib.kernels.arrays import Array
 from clustlib.methods.anomalies import cells
+from clustlib.methods.anomalies.clocks import epoch_seconds
 from clustlib.methods.anomalies.scoring import LEAST_ROWS
 from clustlib.settings.anomalies import AnomalySettings
 
@@ -42,15 +43,26 @@ class Choice:
     numeric: dict[str, str] = field(default_factory=dict)  # each with its decimal mark
     categorical: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # each with the reason
+    times: list[str] = field(default_factory=list)
+
+    @property
+    def references(self) -> list[str]:
+        """The columns that are not scored, but may show that two rows are one."""
+        return [name for name, why in self.left_out.items() if why.startswith("ids")]
 
     def lines(self) -> list[str]:
         marked = [name + " (decimal comma)" * (mark == "comma") for name, mark in self.numeric.items()]
         left_out = [f"{name} ({why})" for name, why in self.left_out.items()]
-        groups = {"Numeric columns": marked, "Categorical columns": self.categorical, "Left out": left_out}
-        return [f"{title}: {_listed(names)}" for title, names in groups.items() if names]
+        groups = {
+            "Numeric columns": marked,
+            "Categorical columns": self.categorical,
+            "Times": self.times,
+            "Left out": left_out,
+        }
+        return [f"{title}: {first_few(names)}" for title, names in groups.items() if names]
 
 
-def _listed(names: list[str]) -> str:
+def first_few(names: list[str]) -> str:
     return ", ".join(names[:40]) + (f" and {len(names) - 40} more" if len(names) > 40 else "")
 
 
@@ -74,6 +86,8 @@ def choose_columns(sample: pa.Table, rows: int, settings: AnomalySettings) -> Ch
             choice.numeric[name] = decimal
         elif kind == "categorical":
             choice.categorical.append(name)
+        elif kind == "times":
+            choice.times.append(name)
         elif name in (*settings.columns, *settings.categorical_columns):
             raise InputError(
                 f"The column {name!r} can't be scored as a number ({kind}). Drop it from --columns, or give "
@@ -174,10 +188,8 @@ def _has_fractions(column: pa.ChunkedArray) -> bool:
 
 def _are_instants(numbers: Array, texts: pa.Array) -> bool:
     """Epoch seconds to nanoseconds of the years 2001 to 2065, or dates such as 20240305."""
-    seconds = np.maximum(numbers, 1)
-    seconds /= 1000.0 ** np.clip(np.floor(np.log10(seconds) / 3) - 3, 0, 3)
     return bool(
-        max(((seconds >= 1e9) & (seconds < 3e9)).mean(), cells.matches(texts, _PACKED_DATE).mean()) >= _MOSTLY
+        max(np.isfinite(epoch_seconds(numbers)).mean(), cells.matches(texts, _PACKED_DATE).mean()) >= _MOSTLY
     )
 
 

@@ -1,5 +1,6 @@
 """From the user's columns to a finished fit: table or text, the threshold, and the strangest rows."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustlib.engine import columns
-from clustlib.engine.blocks import Blocks
+from clustlib.engine.blocks import Blocks, add
 from clustlib.engine.progress import stage, warn
 from clustlib.errors import InputError
 from clustlib.io.names import listed, resolve_column, usual_text_columns
@@ -18,9 +19,9 @@ from clustlib.io.source import Inputs, Source
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.outlier_scores import histogram_threshold, score_histogram
 from clustlib.methods.anomalies.model import AnomalyModel
-from clustlib.methods.anomalies.scoring import DEFAULT_THRESHOLD, IS_ANOMALY, REASON, SCORE, ScoredInput
+from clustlib.methods.anomalies.records import working_name
+from clustlib.methods.anomalies.scoring import DEFAULT_THRESHOLD, IS_ANOMALY, KIND, REASON, SCORE, ScoredInput
 from clustlib.methods.anomalies.table_fit import NoNumbers, fit_table
-from clustlib.methods.anomalies.table_scorer import working_name
 from clustlib.methods.anomalies.text_scorer import fit_text
 from clustlib.methods.model import Fit
 from clustlib.methods.stats import assignment_stats
@@ -30,7 +31,7 @@ from clustlib.text.duplicates import tables_with_duplicates
 from clustlib.text.keywords import topic_name
 from clustlib.text.masking import masked_id
 
-TOP_ROWS = 100
+TOP_ROWS, TOP_OF_A_KIND = 100, 10  # so that many of one kind do not hide the others
 _SCORE_EDGES = 2 ** np.arange(-4, 6.01, 0.125)  # of the summary's histogram, in thresholds
 
 
@@ -40,7 +41,7 @@ def fit_anomalies(source: Source, settings: AnomalySettings) -> Fit:
     settings = _with_exact_names(settings, available)
     chosen = settings.columns or settings.categorical_columns
     if text and chosen:
-        raise InputError("Give either --text-column, or --columns and --categorical-columns.")
+        raise InputError("Give either --text-column, or --columns, --categorical-columns and --peer-columns.")
     rest = [name for name in available if name not in settings.exclude_columns]
     usual_text = () if chosen else tuple(usual_text_columns(rest))
     vector = {columns.VECTOR: settings.vector_column} if settings.vector_column else {}
@@ -69,7 +70,10 @@ def _with_exact_names(settings: AnomalySettings, available: Sequence[str]) -> An
         settings,
         columns=exact(settings.columns),
         exclude_columns=exact(settings.exclude_columns),
-        categorical_columns=exact(settings.categorical_columns),
+        categorical_columns=tuple(
+            dict.fromkeys(exact((*settings.categorical_columns, *settings.peer_columns)))
+        ),
+        peer_columns=tuple(dict.fromkeys(exact(settings.peer_columns))),
         vector_column=settings.vector_column and resolve_column(settings.vector_column, available),
     )
 
@@ -82,9 +86,9 @@ def _finish(fitted: ScoredInput, settings: AnomalySettings) -> Fit:
         threshold = histogram_threshold(histogram, settings.contamination)
     scored = fitted.batches.map(lambda batch: _slim(batch.assignments(threshold))).cache()
     with stage("score"):
-        top, counts = scored.reduce(
-            lambda table: (_strangest(table), _score_counts(table, threshold)),
-            lambda left, right: (_strangest(pa.concat_tables([left[0], right[0]])), left[1] + right[1]),
+        top, (counts, kinds) = scored.reduce(
+            lambda table: (_strangest(table), (_score_counts(table, threshold), _kind_counts(table))),
+            lambda left, right: (_strangest(pa.concat_tables([left[0], right[0]])), add(left[1], right[1])),
         )
         assignments = _with_reposts(scored) if fitted.inputs.text else scored
         stats = assignment_stats(assignments)
@@ -103,6 +107,7 @@ def _finish(fitted: ScoredInput, settings: AnomalySettings) -> Fit:
     if flagged > rows / 2:
         warn(f"The run is degenerate: {flagged / rows:.0%} of the rows are flagged.")
     summary = fitted.summary | _score_summary(top, counts, threshold) | {"anomalies": flagged}
+    summary["anomaly_kinds"] = dict(sorted(kinds.items(), key=lambda kind: (-kind[1], kind[0])))
     return Fit(
         AnomalyModel(fitted.inputs, fitted.scorer, threshold, clusters),
         assignments,
@@ -128,13 +133,18 @@ def _with_reposts(scored: Blocks[pa.Table]) -> Blocks[pa.Table]:
 
 
 def _strangest(table: pa.Table) -> pa.Table:
-    shown = (columns.ID, columns.CLUSTER, SCORE, IS_ANOMALY, REASON, columns.EXCERPT)
+    shown = (columns.ID, columns.CLUSTER, SCORE, IS_ANOMALY, REASON, KIND, columns.EXCERPT)
     flagged = table.select([name for name in shown if name in table.column_names]).filter(
         pc.field(IS_ANOMALY)
     )
-    return flagged.take(
-        pc.sort_indices(flagged, [(SCORE, "descending"), (columns.ID, "ascending")])[:TOP_ROWS]
-    )
+    flagged = flagged.sort_by([(SCORE, "descending"), (columns.ID, "ascending")])
+    kinds = flagged[KIND].to_numpy()
+    firsts = [np.flatnonzero(kinds == kind)[:TOP_OF_A_KIND] for kind in set(kinds)]
+    return flagged.take(np.unique(np.concatenate([np.arange(min(len(flagged), TOP_ROWS)), *firsts])))
+
+
+def _kind_counts(table: pa.Table) -> Counter[str]:
+    return Counter(table[KIND].drop_null().to_pylist())
 
 
 def _score_counts(table: pa.Table, threshold: float) -> Array:

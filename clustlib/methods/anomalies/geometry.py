@@ -17,7 +17,12 @@ from clustlib.kernels.strikes import Points, Round, count_strikes
 from clustlib.methods.anomalies.kmeans import Member
 from clustlib.settings.anomalies import AnomalySettings
 
-_CALM = 0.8  # rows of an ordinary bell score little more than this, in their order
+CALM = 0.8  # far rows that prove ordinary score little more than this, in their order
+_POWER = 8  # of the mean over a table's members: near their largest, since an oddity may show in one metric
+
+
+def calmed(scores: Array) -> Array:
+    return CALM + 0.1 * (1 - CALM / scores)
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Geometry:
     limit: float
     rounds: list[Round]  # only under the strikes rule
     out_at: int
+    power: int = 1  # of the mean over the distance models
 
     def clusters(self, points: Points) -> Array:
         return points.nearest(self.distance_models[0].centres, self.distance_models[0].weights)[0].astype(
@@ -34,13 +40,13 @@ class Geometry:
         )
 
     def scores(self, points: Points) -> Array:
-        scores = outlier_scores.mean_measure(points, self.distance_models) / self.limit
+        scores = outlier_scores.mean_measure(points, self.distance_models, self.power) / self.limit
         if self.rounds:
             strikes = count_strikes(points.rows, self.rounds, self.distance_models[0].weights, self.out_at)
             return (strikes + 1 - 0.9 / (1 + scores)) / self.out_at  # distance only ranks equal strikes
-        high = np.flatnonzero(scores > _CALM)
+        high = np.flatnonzero(scores > CALM)
         at_home = high[inside_any(points.rows[high], self.components)]
-        scores[at_home] = _CALM + 0.1 * (1 - _CALM / scores[at_home])
+        scores[at_home] = calmed(scores[at_home])
         return scores
 
     def blame(self, points: Points) -> Array:
@@ -49,7 +55,9 @@ class Geometry:
     def saved(self) -> Saved:
         parts = {"yardsticks": self.distance_models, "bells": self.components, "rounds": self.rounds}
         return reduce(
-            or_, starmap(saved_records, parts.items()), Saved({"limit": self.limit, "out_at": self.out_at})
+            or_,
+            starmap(saved_records, parts.items()),
+            Saved({"limit": self.limit, "out_at": self.out_at, "power": self.power}),
         )
 
     @classmethod
@@ -59,7 +67,14 @@ class Geometry:
             restored_records(saved, "bells", GaussianComponent),
             restored_records(saved, "rounds", Round),
         )
-        return cls(distance_models, components, saved.metadata["limit"], rounds, saved.metadata["out_at"])
+        return cls(
+            distance_models,
+            components,
+            saved.metadata["limit"],
+            rounds,
+            saved.metadata["out_at"],
+            saved.metadata.get("power", 1),
+        )
 
 
 def saved_records(name: str, records: Any) -> Saved:
@@ -95,10 +110,11 @@ def fit_geometry(sample: Array, members: list[Member], settings: AnomalySettings
     distance_models.sort(
         key=lambda each: -round(outlier_scores.silhouette(points, each.centres, members[-1].weights), 6)
     )
+    power = _POWER if tabular else 1
     limit = outlier_scores.ordinary_limit(
-        outlier_scores.mean_measure(points, distance_models), sample.shape[1]
+        outlier_scores.mean_measure(points, distance_models, power), sample.shape[1]
     )
     geometry = Geometry(
-        distance_models, ordinary_components(sample, settings.seed) if tabular else [], limit, [], 1
+        distance_models, ordinary_components(sample, settings.seed) if tabular else [], limit, [], 1, power
     )
     return replace(geometry, limit=limit * outlier_scores.heavy_tail_factor(geometry.scores(points)))

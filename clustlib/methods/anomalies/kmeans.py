@@ -14,6 +14,7 @@ from clustlib.kernels.strikes import Points, Round
 from clustlib.settings.anomalies import AnomalySettings
 
 FULL_PASSES = 5  # the most iterations over all rows, once the sample has converged
+_LEAST_SIZE = 0.8  # of the mean size: a smaller cluster may be a group of anomalies, and loses its centre
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ def _after_round(
         rounds, tolerance, least_share = (*member.rounds, played), settings.tolerance, 0.0
     else:
         error /= max(sizes.sum(), 1)  # a mean, so that the sample and all rows compare
-        rounds, tolerance, least_share = (), settings.tolerance * error, min(0.1, 0.6 / member.count)
+        rounds, tolerance, least_share = (), settings.tolerance * error, min(0.1, _LEAST_SIZE / member.count)
     centres = strikes.moved_centres(sizes, totals, least_share)
     settled = bool(abs(error - member.error) <= tolerance)
     if not len(centres) or (settled and rounds):  # the patent stops before it moves the centres

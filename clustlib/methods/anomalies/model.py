@@ -8,7 +8,7 @@ import pyarrow as pa
 from clustlib.engine import columns
 from clustlib.io.models import Saved
 from clustlib.io.source import Inputs
-from clustlib.methods.anomalies.scoring import IS_ANOMALY, REASON, SCORE, Scorer
+from clustlib.methods.anomalies.scoring import IS_ANOMALY, KIND, REASON, SCORE, Scorer
 from clustlib.methods.anomalies.table_scorer import TableScorer
 from clustlib.methods.model import Model
 from clustlib.text.masking import masked, masked_id
@@ -26,7 +26,15 @@ class AnomalyModel(Model):
     @property
     def schema(self) -> pa.Schema:
         shared = [(columns.CLUSTER, pa.int32()), (columns.SKIP_REASON, pa.string())]
-        return pa.schema([*shared, (SCORE, pa.float64()), (IS_ANOMALY, pa.bool_()), (REASON, pa.string())])
+        return pa.schema(
+            [
+                *shared,
+                (SCORE, pa.float64()),
+                (IS_ANOMALY, pa.bool_()),
+                (REASON, pa.string()),
+                (KIND, pa.string()),
+            ]
+        )
 
     def predict(self, table: pa.Table) -> pa.Table:
         return self.scorer.score(table).assignments(self.threshold)

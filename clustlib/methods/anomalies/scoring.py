@@ -14,7 +14,7 @@ from clustlib.io.models import Saved
 from clustlib.io.source import Inputs
 from clustlib.kernels.arrays import Array
 
-SCORE, IS_ANOMALY, REASON = "score", "is_anomaly", "reason"
+SCORE, IS_ANOMALY, KIND, REASON = "score", "is_anomaly", "anomaly_kind", "reason"
 DEFAULT_THRESHOLD = 1.0  # scorers scale their scores to this
 LEAST_ROWS = 10
 
@@ -25,7 +25,7 @@ class ScoredBatch(NamedTuple):
     table: pa.Table
     clusters: Array
     scores: Array
-    explain: Callable[[Array], list[str]]  # the reasons of those rows, which cost more than scores
+    explain: Callable[[Array], tuple[list[str], list[str]]]  # those rows' kinds and reasons; slow
 
     def usable_scores(self) -> Array:
         return self.scores[columns.usable(self.table)]
@@ -33,12 +33,14 @@ class ScoredBatch(NamedTuple):
     def assignments(self, threshold: float) -> pa.Table:
         skipped = ~columns.usable(self.table)
         flagged = (self.scores >= threshold) & ~skipped
-        reasons = pa.array(self.explain(np.flatnonzero(flagged)) if flagged.any() else [], pa.string())
+        kinds, reasons = self.explain(np.flatnonzero(flagged)) if flagged.any() else ([], [])
+        places = pa.array(np.cumsum(flagged) - 1, mask=~flagged)
         added = {
             columns.CLUSTER: pa.array(self.clusters, pa.int32(), mask=skipped),
             SCORE: pa.array(self.scores, pa.float64(), mask=skipped),
             IS_ANOMALY: pa.array(flagged, mask=skipped),
-            REASON: reasons.take(pa.array(np.cumsum(flagged) - 1, mask=~flagged)),
+            REASON: pa.array(reasons, pa.string()).take(places),
+            KIND: pa.array(kinds, pa.string()).take(places),
         }
         return columns.with_columns(self.table, added)
 

@@ -59,7 +59,12 @@ class TextScorer:
         table = columns.with_columns(
             table, {columns.SKIP_REASON: pc.if_else(unknown, None, table[columns.SKIP_REASON])}
         )
-        return ScoredBatch(table, clusters, scores, lambda rows: self._reasons(counted, clusters, rows))
+        return ScoredBatch(
+            table,
+            clusters,
+            scores,
+            lambda rows: (["text"] * len(rows), self._reasons(counted, clusters, rows)),
+        )
 
     def read(self, counted: Counted) -> tuple[pa.Table, Points, Array]:
         vectors = self.vectoriser.vocabulary.vectorise(counted)

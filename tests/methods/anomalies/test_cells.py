@@ -93,9 +93,9 @@ def test_an_audit_log_is_typed_column_by_column():
 
     assert list(choice.numeric) == ["amount", "response_time"]
     assert choice.categorical == ["status", "user_id", "postcode", "http_code"]
+    assert choice.times == ["when", "logged", "created_at", "日期", "due_date"]
     assert choice.left_out == {
         **dict.fromkeys(["order_id", "line", "card"], "ids"),
-        **dict.fromkeys(["when", "logged", "created_at", "日期", "due_date"], "times"),
         **{"note": "ids or free text", "label": "labels", "tags": "not plain values"},
     }
 
@@ -122,5 +122,5 @@ def test_a_column_with_both_decimal_marks_is_refused():
 
 
 def test_a_named_column_that_cannot_be_scored_is_refused():
-    with pytest.raises(InputError, match=r"'when' can't be scored as a number \(times\)"):
-        choose(AnomalySettings(columns=("when",)), when=["2024-03-05", "2024-03-06"])
+    with pytest.raises(InputError, match=r"'note' can't be scored as a number \(ids or free text\)"):
+        choose(AnomalySettings(columns=("note",)), note=["paid", "late"])

@@ -46,13 +46,17 @@ def test_planted_faults_are_flagged_and_explained(run_on):
     assert summary["skipped"] == {"empty": 1}
     assert np.isfinite(found["score"].drop(61)).all()
     assert found["reason"].notna().equals(found["score"] >= summary["threshold"])
-    low, high = re.fullmatch(r"amount = 9000000000 \(usually (\S+) to (\S+)\)", found["reason"][0]).groups()
-    assert (float(low), float(high)) == pytest.approx((1300, 2700), rel=0.05)
-    assert "amount = 1600" in found["reason"][1] or "fee.eur = 24" in found["reason"][1]
+    low, high = re.fullmatch(
+        r"amount = 9,000,000,000 \(usually (\S+) to (\S+)\)", found["reason"][0]
+    ).groups()
+    assert (float(low.replace(",", "")), float(high.replace(",", ""))) == pytest.approx(
+        (1300, 2700), rel=0.05
+    )
+    assert "amount = 1,600" in found["reason"][1] or "fee.eur = 24" in found["reason"][1]
     assert found["reason"][2].startswith("country = AQ (in 1 of 1,500 rows; usually CN, DE, US)")
     assert found["reason"][3].startswith("score = inf (infinite; usually ")
     assert found["input_score"][4] == 95
-    assert "Left out: at (times), source (constant)" in outcome.out
+    assert "Times: at\nLeft out: source (constant)" in outcome.out
 
 
 def test_decimal_commas_give_the_scores_of_typed_numbers(run_on):
