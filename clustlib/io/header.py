@@ -97,19 +97,27 @@ class Header:
 
     def _is_note(self, cells: list[str]) -> bool:
         label, *rest = _filled(cells)
-        if rest and _TOTALS.fullmatch(name_key(label)) and not {_NAME, _SENTENCE} & set(map(_kind, rest)):
+        if rest and _TOTALS.fullmatch(name_key(label)) and all(map(_is_sum, rest)):
             return True
         figures = [at for at, column in enumerate(self.columns) if column.kind >= _DATE]
         has_values = any(_kind(cells[at]) >= _DATE for at in figures if at < len(cells))
-        if label != cells[0].strip() or 2 * len(rest) >= len(self.names) - 1:
+        is_sparse = 2 * len(rest) < len(self.names) - 1 or (rest and all(map(_REMARK.search, [label, *rest])))
+        if label != cells[0].strip() or not is_sparse or (has_values and not _REMARK.search(label)):
             return False
         if 0 in figures:  # a code among numbers is an odd id, and a last line of digits was cut short
             is_code = label.isascii() and " " not in label and not _REMARK.search(label)
             return _kind(label) in (_NAME, _SENTENCE) and not is_code
         if has_values or not (figures or len(cells) < len(self.names)):
             return False
-        others = [cell for cell in self.columns[0].cells if cell != label]
+        others = [
+            cell for cell in self.columns[0].cells if cell != label and not _TOTALS.fullmatch(name_key(cell))
+        ]
         return bool(_REMARK.search(label)) and not any(map(_REMARK.search, others))
+
+
+def _is_sum(cell: str) -> bool:
+    """Such as `1,150.00`, `3 items` or a dash."""
+    return _kind(cell) != _SENTENCE and (not _kind(cell) or any(map(str.isdigit, cell)))
 
 
 def left_out(rows: Sequence[Sequence[str]], place: str) -> list[str]:

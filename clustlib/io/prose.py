@@ -15,6 +15,7 @@ from clustlib.io.names import BODY_NAMES, SIDE_NAMES, TITLE_NAMES, first_column,
 _SAMPLE = 400  # distinct values of a column; their number is then known to about 5%
 _CLIP = 2_000  # characters of each
 _SENTENCE_WORDS = 4  # names, places and labels mostly have fewer
+_LABELS = 1_000  # the most that a list of labels has
 _MINOR = 3  # a column with so many times less text than another is not the body
 # In English as in Chinese, a name's last word says what it holds.
 _NO_TEXT = re.compile(
@@ -24,7 +25,7 @@ _NO_TEXT = re.compile(
     r"|^(user|author)\."
 )
 _TITLE = re.compile(r"\b(title|headline|subject)\b|标题|標題|题名|篇名|主题")
-_WORD = re.compile(r"[\u0e00-\u0e7f]{4}|[\u3040-\u9fff]{1,2}|(?<![\w/.@=-])[^\W\d_]+(?![\w/@=])")
+_WORD = re.compile(r"[\u0e00-\u0e7f]{4}|[\u3040-\u9fff]{2}|(?<![\w/.@=-])[^\W\d_]+(?![\w/@=])")
 _NO_SENTENCE = re.compile(
     r"""\s*(\{\s*["']|\[\s*["'{\d])"""  # JSON
     r"|\d+\w?,? [\w .]{1,30} (St|Street|Rd|Road|Ave|Avenue|Lane|Drive|Blvd|Way)\b.{0,50}$"
@@ -63,7 +64,9 @@ class _Values:
         counts = [
             0 if _NO_SENTENCE.match(text) else len(_WORD.findall(text)) for text in self.sample.values()
         ]
-        is_text = counts and np.median(counts) >= least and self.distinct >= variety * self.filled
+        is_text = (
+            counts and np.median(counts) >= least and self.distinct >= min(variety * self.filled, _LABELS)
+        )
         return self.distinct * float(np.mean(counts)) if is_text else 0
 
 
@@ -86,13 +89,10 @@ def find_text_columns(dataset: Dataset, id_column: str | None, driver_rows: int)
     values = dict(zip(names, measured, strict=True))
     title, body = first_column(TITLE_NAMES, usual), first_column(BODY_NAMES, usual)
     # Labels repeat. So do reposts, but far less; a title must be nearly as varied as the rows.
-    titles = (name for name in others if _TITLE.search(_spaced(name)) and values[name].words(2, 1 / 2))
-    title = title or next(titles, None)
-    prose = {
-        name: size
-        for name in others
-        if name != title and (size := values[name].words(_SENTENCE_WORDS, 1 / 5))
-    }
+    titles = {name: values[name].words(2, 1 / 2) for name in others if _TITLE.search(_spaced(name))}
+    title = title or max(filter(titles.get, titles), key=titles.__getitem__, default=None)
+    sizes = {name: values[name].words(_SENTENCE_WORDS, 1 / 2 if title else 1 / 5) for name in others}
+    prose = {name: size for name, size in sizes.items() if size and name != title}
     most = max(prose.values(), default=0)
     found = [name for name, size in prose.items() if _MINOR * size >= most]
     if title and _MINOR * most < values[title].words(1, 0):

@@ -61,6 +61,7 @@ def test_notes_above_the_table_are_left_out(path, top):
     "end",
     [
         [["Total", "", "150"]],
+        [["合计：", "6笔", "150", "-"], ["制表：甲", "审核：乙", "批准：丙"]],
         [[], ["人民币合计", "", "1,150.00", "91"]],
         [["-----"], ["共6笔记录"], ["已支出:6笔", "150.00元"], ["导出时间:[2024-04-01]"]],
         [["Grand total", "", "150", "91"], [], ["Source: the till"]],
@@ -89,6 +90,7 @@ def test_a_row_of_units_is_left_out(path, units):
         [["film", "year", "stars"], ["Up", "2009", "4"], ["Total Recall", "1990", "3"]],
         [["title", "text"], ["Hello", "How are you today, Al?"], ["Re: Hello", ""]],
         [["id", "text"], ["1", "one"], ["2", "two"], ["A3", ""]],
+        [["id", "text"], ["1", "one"], ["2", "two"], ["新3", "Re: one"]],
         [["kind", "state"], ["comment", "open"], ["like", "open"], ["share", "shut"]],
         [["city", "2023", "2024"], ["Wuhan", "n/a", "none"], ["Xi'an", "5", "8"], ["Hefei", "3", "9"]],
         [["sample", "400", "410", "420"], ["A", "17", "23", "12"], ["B", "11", "25", "19"]],
@@ -121,6 +123,14 @@ def test_a_last_row_that_was_cut_short_is_no_note(tmp_path, last):
         file.write(last)
     with pytest.raises(InputError, match="line 8"):
         clustlib.read(tmp_path / "a.csv")
+
+
+def test_a_footer_is_found_below_a_first_column_of_names(path):
+    rows = [["名称", "金额", "数量"], ["甲", "1", "2"], ["乙", "2", "3"], ["丙", "3", "4"]]
+    assert found(write(path, [*rows, ["合计：", "6", "9"], ["制表：甲", "审核：乙"]]))[:2] == (
+        rows[0],
+        rows[1:],
+    )
 
 
 def test_the_commas_of_chinese_prose_part_no_columns(tmp_path):
