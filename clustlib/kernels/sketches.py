@@ -2,7 +2,7 @@
 
 A document's sketch is the smallest few hashes of its tokens. Two sketches estimate the Jaccard similarity
 of their token sets, exactly for short texts. MinHashes of a sketch bring likely copies side by side.
-After the hashes comes a tag: documents of different tags are never copies, unless one tag is `ANY_TAG`.
+After the hashes come tags: two documents are no copies if a tag differs, and is `ANY_TAG` in neither.
 """
 
 import numpy as np
@@ -23,11 +23,12 @@ ANY_TAG = 0
 
 
 def sketch_rows(counts: Sparse, term_hashes: Array, tags: Array) -> Array:
-    """Rows × SKETCH_SIZE ascending 16-bit codes, padded where a document has few tokens; and its tag."""
+    """Rows × SKETCH_SIZE ascending 16-bit codes, padded where a document has few tokens; and its tags."""
     # A 16-bit float keeps the order of the hashes, and is finest among the small ones that sketches hold.
     bits = ((term_hashes >> np.uint64(33)) | np.uint64(1)).astype(np.float32).view(np.int32)
     codes = (bits >> 12) - (127 << 11)
-    pairs = np.sort(row_numbers(counts).astype(np.int64) << 16 | codes.take(counts.indices))
+    own = codes.take(counts.indices)
+    pairs = np.sort(row_numbers(counts).astype(np.int64) << 16 | own)
     indices = counts.indptr[:-1, None] + np.arange(SKETCH_SIZE)
     held = indices < counts.indptr[1:, None]
     sketches = np.full(indices.shape, _EMPTY, np.uint16)
@@ -70,7 +71,7 @@ def near_pairs(keys: Array, hashes: Array, sketches: Array) -> Array:
     repeated = np.diff(keys[by_key]) == 0
     crowd = by_key[np.append(repeated, False) | np.append(False, repeated)] if len(keys) else by_key
     lowest = sketches[crowd, :4].view(np.uint64).ravel()
-    order = crowd[np.lexsort((hashes[crowd], lowest, sketches[crowd, -1], keys[crowd]))]
+    order = crowd[np.lexsort((hashes[crowd], lowest, *sketches[crowd, SKETCH_SIZE:].T, keys[crowd]))]
     ordered = keys[order]
     pairs = []
     for gap in (1, 2):
@@ -80,7 +81,7 @@ def near_pairs(keys: Array, hashes: Array, sketches: Array) -> Array:
         near = similarity(one, other) >= np.where(
             one[:, _SHORT] & other[:, _SHORT] == _EMPTY, _NEAR_SHORT_COPY, NEAR_COPY
         )
-        near &= (one[:, -1] == other[:, -1]) | (one[:, -1] == ANY_TAG) | (other[:, -1] == ANY_TAG)
+        near &= ((one == other) | (one == ANY_TAG) | (other == ANY_TAG))[:, SKETCH_SIZE:].all(axis=1)
         pairs.append(np.column_stack([hashes[left[near]], hashes[right[near]]]))
     return np.vstack(pairs)
 

@@ -1,20 +1,24 @@
 """Text as arrays of UTF-16 code units, so that folding and splitting run at NumPy's speed."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from clustlib.engine.strings import string_bytes
+from clustlib.engine.strings import distinct_strings, string_bytes
 from clustlib.kernels.arrays import Array
 
+# Of the built-in rules. A model keeps those that it was fitted with; formats 1 and 2 have the first.
+EDITION = 2
 GAP, HAN, WORD = 0, 1, 2
 DROPPED = 0  # the fold of a character that leaves no gap behind it
-_NEWLINE, _HYPHEN = ord("\n"), ord("-")
 _HAN_RANGES = (range(0x3400, 0x4DC0), range(0x4E00, 0xA000))
-_WRAP_COLUMN = 16  # a shorter line ended because its writer ended it
+_PACKED = 4  # code units that fit one integer
+_PACKING = np.array([(1 << 16 * length) - 1 for length in range(_PACKED + 1)], np.uint64)
 
 
 @dataclass(frozen=True)
@@ -71,27 +75,47 @@ def fold_word(word: str) -> str:
     return " ".join(text_of(codes[codes != DROPPED]).split())
 
 
-def fold_documents(texts: list[str]) -> tuple[Array, Array]:
-    """The texts folded and joined, each ended by two line breaks; and where each starts and the last ends."""
-    encoded = [text.encode("utf-16-le") for text in texts]
-    codes = tables().fold.take(np.frombuffer(b"\n\0\n\0".join([*encoded, b""]), np.uint16))
-    offsets = np.cumsum([0, *(len(text) // 2 + 2 for text in encoded)])
-    codes, offsets = _without(codes, offsets, np.flatnonzero(codes == DROPPED))
-    return _without(codes, offsets, _hard_wraps(codes))
+def distinct_runs(chunks: Iterable[tuple[Array, Array, Array]]) -> tuple[pa.Array, list[Array]]:
+    """From texts, each with the starts and ends of some runs: the distinct runs, and each run's place there.
+
+    Nearly every Chinese word fits one integer, and integers are told apart twice as fast as strings.
+    """
+    numbers, long, strings = [], [], []
+    for codes, starts, ends in chunks:
+        lengths = ends - starts
+        packed = np.ndarray(len(codes), np.uint64, np.append(codes, np.zeros(_PACKED, np.uint16)), strides=2)
+        numbers.append(packed.take(starts) & _PACKING.take(lengths, mode="clip"))
+        long.append(own := np.flatnonzero(lengths > _PACKED))
+        bounds = np.column_stack([starts.take(own), ends.take(own)]).ravel()
+        strings.append(strings_of(codes, bounds).take(np.arange(0, len(bounds), 2)))
+    long_runs, long_places = distinct_strings(strings)
+    for own_numbers, own, places in zip(numbers, long, long_places, strict=True):
+        own_numbers[own] = places.astype(np.uint64) << np.uint64(16)  # no run starts with the code 0
+    distinct, found = distinct_strings(list(map(pa.array, numbers)))
+    units = distinct.to_numpy().view(np.uint16).reshape(-1, _PACKED)
+    short_runs = strings_of(units[units > 0], np.append(0, np.cumsum((units > 0).sum(axis=1))))
+    indices = np.where(
+        units[:, 0], np.arange(len(units)), len(units) + (distinct.to_numpy() >> 16).astype(int)
+    )
+    return pa.concat_arrays([short_runs, long_runs]).take(indices), found
 
 
-def _hard_wraps(codes: Array) -> Array:
-    """The line breaks, and their hyphens, that a fixed line width put inside a word."""
-    kind = tables().kind
-    breaks = np.flatnonzero(codes[:-1] == _NEWLINE)
-    breaks = breaks[np.diff(breaks, prepend=-1) > _WRAP_COLUMN]
-    before, after = codes[breaks - 1], kind[codes[breaks + 1]]
-    in_han = breaks[(kind[before] == HAN) & (after == HAN)]
-    hyphenated = breaks[(before == _HYPHEN) & (kind[codes[breaks - 2]] == WORD) & (after == WORD)]
-    return np.sort(np.concatenate([in_han, hyphenated, hyphenated - 1]))
+def decoded(strings: pa.Array) -> pa.Array:
+    """UTF-16 strings as ordinary ones."""
+    if not len(strings):
+        return pa.array([], pa.string())
+    codes, offsets = codes_in(strings)
+    widths = 1 + (codes >= 0x80) + ((codes >= 0x800) & (codes >> 11 != 0xD800 >> 11))
+    in_bytes = np.concatenate([[0], np.cumsum(widths)]).astype(np.int32)[offsets]
+    buffers = [None, pa.py_buffer(in_bytes), pa.py_buffer(text_of(codes).encode())]
+    return pa.Array.from_buffers(pa.string(), len(strings), buffers)
 
 
-def _without(codes: Array, offsets: Array, indices: Array) -> tuple[Array, Array]:
-    if not len(indices):
-        return codes, offsets
-    return np.delete(codes, indices), offsets - np.searchsorted(indices, offsets)
+def among(strings: pa.Array, words: tuple[str, ...]) -> Array:
+    if not words:
+        return np.zeros(len(strings), bool)
+    return pc.is_in(strings, pa.array(words, pa.string())).to_numpy(zero_copy_only=False)
+
+
+def matching(strings: pa.Array, pattern: str) -> Array:
+    return pc.match_substring_regex(strings, pattern).to_numpy(zero_copy_only=False)

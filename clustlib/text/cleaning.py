@@ -1,9 +1,7 @@
 """Markup, links, page furniture and boilerplate out; Traditional Chinese to Simplified."""
 
-import html
 import re
 import unicodedata
-from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,20 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustlib.engine.strings import valid_texts
-from clustlib.text.characters import tables
-from clustlib.text.masking import STARRED, masked_texts
-
-# Only real elements count, so `a < b` and a ticker such as `<DF>` stay text.
-_ELEMENT = (
-    r"(?i:</(?:a|article|b|body|div|em|font|h[1-6]|html|i|li|p|script|section|span|strong|style|table|td|tr|u|ul)>"
-    r"|<(?:br|hr|p|div|html|body)\s*/?>|<(?:a|br|div|font|iframe|img|meta|p|span|video)\s+[\w-]+=|<!doctype)"
-)
-_ENTITY = r"&(?:#[0-9xX]|[a-zA-Z][a-zA-Z0-9]{1,7};|amp|lt|gt|quot|nbsp)"
-_IS_HTML = re.compile(_ELEMENT)
-_HAS_ENTITY = re.compile(_ENTITY)
-_NOT_CONTENT = ["script", "style", "noscript", "template", "nav", "footer", "select"]
-_ENCLOSING = [*_NOT_CONTENT, "textarea", "title"]
-_BLOCKS = "p,div,br,li,tr,td,th,dd,dt,h1,h2,h3,h4,h5,h6,title,header,section,article,aside,blockquote,pre"
+from clustlib.text.characters import EDITION, tables
+from clustlib.text.languages import is_japanese, normalised
+from clustlib.text.markup import ELEMENT, ENTITY, WHOLE_CELL, without_markup
+from clustlib.text.masking import STARRED
 
 _URL_PART = r"[\w/.?=&%#~+:@!$*;,-]"
 _NOISE = (
@@ -40,50 +28,36 @@ _NOISE = (
     r"[(（]分享自[^)）]{0,20}[)）]|标签[:：]|[上下]一页",
 )
 
-_FEWEST_REPEATS = 5
-_MOST_PASSAGES = 500
-_LONGEST_PASSAGE = 500
+# What platforms add. A pattern that opened with a counted run of any characters would slow RE2 twentyfold.
+_FURNITURE = (
+    r"回复 ?(?:@[^\s:：]+|[^\s:：，。]+ ) ?[:：]",
+    r"(?:L[^\sL，。！？]+| [^\sL，。！？]+|\w+)?的(?:微博|秒拍|酷燃)(?:视频|直播)",
+    r"O?网页链接|查看图片|(?:展开|收起)(?:全文[cd]?|[cd]\b)|转发微博|分享(?:图片|视频)|图片评论",
+    r"\[em\]\w+\[/em\]",
+    # Emoticons and attachments: [偷笑R], [doge], [图片], #(滑稽), :smile:. Capitals make a label: [ERROR].
+    r"\[(?:(?:[A-Za-z0-9]+_?)?\p{Han}{1,6}(?:_\p{Han}+|[A-Za-z]*)|[A-Za-z][a-z]+|OK|NO)\]",
+    r"\[/[a-z]+\]|\[[a-z]+=[^\]\s]+\]|#\(\p{Han}+\)|\B:[a-z][a-z_]+:\B",
+    r"Sent from my \w+(?: \w+)?$|<Media omitted>",
+)
+_VOICING = re.compile("[\u3099\u309aﾞﾟ]")  # the marks that NFKC joins to their kana
 _SAFE_ANYWHERE = 12  # characters; a shorter passage could be part of a real sentence
-_OWN_CHARACTERS = 20
-_PASSAGE = re.compile(r"[^\n。]+。?")
 
 
 @dataclass(frozen=True)
 class Cleaner:
     strip_patterns: tuple[str, ...] = ()
     boilerplate: tuple[str, ...] = ()
+    edition: int = EDITION
 
     def clean(self, texts: pa.Array) -> pa.Array:
-        plain = self._plain(texts)
-        cleaned = _denoised(plain, self.boilerplate)
+        plain = self.plain(texts)
+        cleaned = self._denoised(plain, self.boilerplate)
         if self.boilerplate:
             # A text that says nothing else is no page with a footer: the passage is its content.
             emptied = pc.invert(pc.match_substring_regex(cleaned, r"\pL"))
             if emptied.true_count:
-                cleaned = pc.replace_with_mask(cleaned, emptied, _denoised(plain.filter(emptied), ()))
+                cleaned = pc.replace_with_mask(cleaned, emptied, self._denoised(plain.filter(emptied), ()))
         return cleaned
-
-    def learn_boilerplate(self, sample: pa.Array, share: float) -> "Cleaner":
-        """This cleaner, also removing the passages that over `share` of the sample's documents repeat."""
-        documents = [
-            {passage for found in _PASSAGE.findall(text) if (passage := found.strip())}
-            for text in masked_texts(self._plain(sample)).unique().to_pylist()
-        ]
-        enough = max(_FEWEST_REPEATS, int(share * len(documents)) + 1)
-        seen = Counter(passage for passages in documents for passage in passages)
-        # Copies of a story repeat its lines too, but unlike a site's pages they add nothing of their own.
-        furnished = Counter(
-            passage
-            for passages in documents
-            if _has_own_text(passages, seen, enough)
-            for passage in passages
-            if seen[passage] >= enough and len(passage) <= _LONGEST_PASSAGE and any(map(str.isalpha, passage))
-        )
-        repeated = [
-            passage for passage, count in furnished.items() if count >= max(enough, seen[passage] / 2)
-        ]
-        repeated.sort(key=lambda passage: (-furnished[passage], passage))
-        return Cleaner(self.strip_patterns, tuple(repeated[:_MOST_PASSAGES]))
 
     def stripped(self, texts: pa.Array) -> pa.Array:
         """The texts as they were written, less what the user's patterns match."""
@@ -100,8 +74,8 @@ class Cleaner:
         plain = (simplified(unicodedata.normalize("NFKC", text)) for text in texts.to_pylist())
         return pa.array([self._stripped(text).split() != text.split() for text in plain], pa.bool_())
 
-    def _plain(self, texts: pa.Array) -> pa.Array:
-        """One scan finds the few texts that need Python; the others stay in Arrow."""
+    def plain(self, texts: pa.Array) -> pa.Array:
+        """Without markup, in Simplified characters. One scan finds the few texts that need Python."""
         picked = pc.match_substring_regex(texts, "" if self.strip_patterns else _needs_python())
         if not picked.true_count:
             return texts
@@ -110,17 +84,18 @@ class Cleaner:
 
     def _plain_text(self, text: str) -> str:
         # Before and after, since users write patterns for the markup as well as for the text they see.
-        text = self._stripped(text)
-        if "&lt;" in text and not _IS_HTML.search(text):
-            text = html.unescape(text)  # a feed that escapes its markup
-        if _IS_HTML.search(text):
-            text = _visible_text(text)
-        if _HAS_ENTITY.search(text):
-            text = html.unescape(text)
-        text = self._stripped(text)
-        if _has_expanding().search(text):
-            text = unicodedata.normalize("NFKC", text)
-        return self._stripped(simplified(text))
+        text = self._stripped(without_markup(self._stripped(text), any_kind=self.edition > 1))
+        if _has_expanding().search(text) or (self.edition > 1 and _VOICING.search(text)):
+            text = normalised(text) if self.edition > 1 else unicodedata.normalize("NFKC", text)
+        return self._stripped(text if self.edition > 1 and is_japanese(text) else simplified(text))
+
+    def _denoised(self, texts: pa.Array, boilerplate: tuple[str, ...]) -> pa.Array:
+        longest_first = sorted(boilerplate, key=len, reverse=True)
+        anywhere = [literal(passage) for passage in longest_first if len(passage) >= _SAFE_ANYWHERE]
+        alone = [literal(passage) for passage in longest_first if len(passage) < _SAFE_ANYWHERE]
+        lines = [rf"^[\t\r\p{{Z}}]*(?:{'|'.join(alone)})[\t\r\p{{Z}}]*$"] if alone else []
+        patterns = [*anywhere, *lines, *_FURNITURE * (self.edition > 1), *_NOISE]
+        return pc.replace_substring_regex(texts, "(?m)" + "|".join(patterns), " ")
 
     def _stripped(self, text: str) -> str:
         for pattern in self.strip_patterns:
@@ -128,49 +103,14 @@ class Cleaner:
         return text
 
 
-def _denoised(texts: pa.Array, boilerplate: tuple[str, ...]) -> pa.Array:
-    longest_first = sorted(boilerplate, key=len, reverse=True)
-    anywhere = [_literal(passage) for passage in longest_first if len(passage) >= _SAFE_ANYWHERE]
-    alone = [_literal(passage) for passage in longest_first if len(passage) < _SAFE_ANYWHERE]
-    lines = [rf"^[\t\r\p{{Z}}]*(?:{'|'.join(alone)})[\t\r\p{{Z}}]*$"] if alone else []
-    return pc.replace_substring_regex(texts, "(?m)" + "|".join([*anywhere, *lines, *_NOISE]), " ")
-
-
 def simplified(text: str) -> str:
     return text if text.isascii() else str(_converter().convert(text.replace("\0", " ")))
 
 
-def has_markup(texts: pa.Array) -> pa.Array:
-    return pc.match_substring_regex(texts, f"{_ELEMENT}|{_ENTITY}")
-
-
-def _has_own_text(passages: set[str], seen: Counter[str], enough: int) -> bool:
-    own = sum(len(passage) for passage in passages if seen[passage] < enough)
-    return own >= min(_OWN_CHARACTERS, sum(map(len, passages)) / 3)
-
-
-def _literal(passage: str) -> str:
+def literal(passage: str) -> str:
     """Passages are saved masked, so a star also stands for what it may have hidden."""
     escaped = (letter if letter.isalnum() else rf"\x{{{ord(letter):x}}}" for letter in passage)
     return "".join(escaped).replace(r"\x{2a}", STARRED)
-
-
-def _visible_text(markup: str) -> str:
-    from selectolax.lexbor import LexborHTMLParser
-
-    # Text about HTML, or with `x<y`, opens tags that never close, and a parser would drop all that follows.
-    lowered = markup.lower()
-    unclosed = "".join(rf"|{name}\b" for name in _ENCLOSING if f"</{name}" not in lowered)
-    comments = "|!--" if "-->" in markup else ""
-    markup = re.sub(
-        rf"<(?=(?!){unclosed})|<(?![/!]?[a-z][^<>]*>{comments})", "&lt;", markup, flags=re.IGNORECASE
-    )
-    page = LexborHTMLParser(markup)
-    page.strip_tags(_NOT_CONTENT, recursive=True)
-    for block in page.css(_BLOCKS):
-        block.insert_before("\n")
-        block.insert_after("\n")
-    return page.text()
 
 
 @cache
@@ -189,5 +129,7 @@ def _needs_python() -> str:
     converted = simplified("\n".join(han)).split("\n")
     traditional = "".join(before for before, after in zip(han, converted, strict=True) if before != after)
     # `&nbsp;` is so common that the noise pattern takes it without Python.
-    entity = _ENTITY.replace("[a-zA-Z][a-zA-Z0-9]", "(?:[a-mo-zA-Z]|n[ac-z])[a-zA-Z0-9]").replace("|nbsp", "")
-    return "|".join([_ELEMENT, entity, f"[{traditional}]", _has_expanding().pattern])
+    entity = ENTITY.replace("[a-zA-Z][a-zA-Z0-9]", "(?:[a-mo-zA-Z]|n[ac-z])[a-zA-Z0-9]").replace("|nbsp", "")
+    return "|".join(
+        [ELEMENT, WHOLE_CELL, entity, f"[{traditional}]", _has_expanding().pattern, _VOICING.pattern]
+    )

@@ -3,7 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clustlib.text.cleaning import Cleaner, has_markup
+from clustlib.text.cleaning import Cleaner
+from clustlib.text.markup import has_markup
 from clustlib.text.masking import LONGEST_IDENTIFIER, masked_texts
 
 EXCERPT_CHARACTERS = 120

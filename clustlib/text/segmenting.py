@@ -15,7 +15,6 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from clustlib.engine.strings import distinct_strings
 from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.sparse import per_entry
 from clustlib.text.characters import (
@@ -23,10 +22,11 @@ from clustlib.text.characters import (
     WORD,
     codes_in,
     codes_of,
-    strings_of,
+    distinct_runs,
     tables,
     text_of,
 )
+from clustlib.text.folding import Folded
 from clustlib.text.lexicon import Lexicon
 
 _LONGEST_SPAN = 250  # so that every word's length fits a byte
@@ -45,21 +45,20 @@ class Segmenter:
 
             self._phrases = AhoCorasick(phrases)
 
-    def split(self, chunks: Sequence[Array]) -> list[tuple[Array, Array]]:
-        """Each chunk of folded text as words and gaps: where each starts and the last ends, and its kind."""
-        kinds = [tables().kind.take(codes) for codes in chunks]
-        phrases = [self._find_phrases(*chunk) for chunk in zip(chunks, kinds, strict=True)]
-        han = [own == HAN for own in kinds]
+    def split(self, chunks: Sequence[Folded]) -> list[tuple[Array, Array]]:
+        """Each chunk as words and gaps: where each starts and the last ends, and its kind."""
+        phrases = [self._find_phrases(chunk.codes, chunk.kinds) for chunk in chunks]
+        han = [chunk.kinds == HAN for chunk in chunks]
         for own, found in zip(han, phrases, strict=True):
             for start, end in found:
                 own[start:end] = False
-        return list(map(_words, kinds, self._chinese_links(chunks, han), phrases))
+        return list(map(_words, chunks, self._chinese_links([chunk.codes for chunk in chunks], han), phrases))
 
     def _find_phrases(self, codes: Array, kinds: Array) -> list[tuple[int, int]]:
         """The user's terms that jieba can't hold, leftmost and longest first, never inside a Latin word."""
         if self._phrases is None:
             return []
-        text = text_of(np.where(codes == ord("\n"), np.uint16(ord(" ")), codes))
+        text = text_of(tables().fold.take(codes)).replace("\n", " ")
         found: list[tuple[int, int]] = []
         matches = self._phrases.find_matches_as_indexes(text, overlapping=True)
         for _, start, end in sorted(matches, key=lambda match: (match[1], -match[2])):
@@ -80,11 +79,9 @@ class Segmenter:
     def _cut(self, chunks: Sequence[Array], links: list[Array], hmm: bool) -> list[Array]:
         """The links, less those that jieba cuts."""
         bounds = list(map(_span_bounds, links))
-        spans = [
-            strings_of(codes, own).take(np.arange(0, len(own), 2))
-            for codes, own in zip(chunks, bounds, strict=True)
-        ]
-        distinct, numbers = distinct_strings(spans)
+        distinct, numbers = distinct_runs(
+            (codes, own[::2], own[1::2]) for codes, own in zip(chunks, bounds, strict=True)
+        )
         if len(distinct):
             cuts = self._inner_cuts(distinct, hmm)
             is_cut = np.diff(cuts.indptr) > 0
@@ -154,9 +151,11 @@ def _among_singles(runs: Array, joined: Array) -> Array:
     return links
 
 
-def _words(kinds: Array, chinese_links: Array, phrases: list[tuple[int, int]]) -> tuple[Array, Array]:
+def _words(chunk: Folded, chinese_links: Array, phrases: list[tuple[int, int]]) -> tuple[Array, Array]:
+    kinds = chunk.kinds
     starts = np.ones(len(kinds) + 1, bool)
     starts[1:-1] = ((kinds[1:] != kinds[:-1]) | (kinds[1:] == HAN)) & ~chinese_links
+    starts[chunk.cuts], starts[chunk.joins] = True, False
     for start, end in phrases:
         kinds[start] = WORD
         starts[start:end] = False

@@ -1,4 +1,4 @@
-"""What a first look at the corpus decides: its boilerplate, and whether its texts are short."""
+"""What a first look at the corpus decides: its boilerplate, languages, glossary and length of text."""
 
 from collections import Counter
 from dataclasses import replace
@@ -14,21 +14,30 @@ from clustlib.engine.progress import log
 from clustlib.engine.strings import string_bytes, valid_texts
 from clustlib.errors import InputError
 from clustlib.io.decoding import decode_text
+from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
 from clustlib.settings.text import AnalysisSettings
 from clustlib.text.analysis import Analyser
+from clustlib.text.boilerplate import learn_boilerplate, learn_quotes
 from clustlib.text.cleaning import Cleaner
+from clustlib.text.languages import LATIN
+from clustlib.text.phrases import learn_glossary
 from clustlib.text.tokens import Tokeniser
 from clustlib.text.wordlists import function_words, parse_stop_words, parse_user_dictionary
+from clustlib.text.words import TERM
 
-SURVEYED = 1000
-_SURVEYED_BYTES = 200_000
+_SURVEYED = 1000  # texts at least: twenty of them then show a passage that 2% repeat
+# More texts are taken up to this size, since a name must come up a few times to be learned. Articles repeat
+# their names, and many of them take long to cut, so less of them is read.
+_SAMPLE_BYTES, _SAMPLE_BYTES_OF_LONG_TEXTS = 6_000_000, 1_000_000
+_TEXT_BYTES = 200_000
 _SUMMED_BYTES = 500
-_SHORT_WORDS = 50
+_SHORT_WORDS, _SENTENCE_WORDS = 50, 20  # terms in the median text: a post, and a title or a question
+_COMMON_LANGUAGE = 0.05  # of the texts; English ones are taken for another language far more rarely
 
 
 def _survey_texts(tables: Blocks[pa.Table]) -> pa.Array:
-    """One pass for the texts of lowest checksum: a sample that no row order or partitioning changes."""
+    """One pass for the distinct texts of lowest checksum, which no row order or partitioning changes."""
 
     def measure(table: pa.Table) -> pa.Table:
         texts = table[columns.TEXT].combine_chunks().cast(pa.string()).fill_null("")
@@ -36,17 +45,25 @@ def _survey_texts(tables: Blocks[pa.Table]) -> pa.Array:
         filled = np.flatnonzero(np.diff(offsets))
         # The length and a plain sum of the opening are enough for a sample, and far quicker than a hash.
         sums = np.add.reduceat(content, offsets[filled], dtype=np.uint32)
-        keys = mix(pc.binary_length(texts).to_numpy()[filled].astype(np.int64) << 32 | sums)
-        low = keys <= np.sort(keys)[:SURVEYED].max(initial=0)
-        return pa.table({"key": keys[low], "text": _openings(texts.take(filled[low]), _SURVEYED_BYTES)})
+        sizes = pc.binary_length(texts).to_numpy()[filled].astype(np.int64)
+        keys = mix(sizes << 32 | sums)
+        distinct, firsts = np.unique(keys, return_index=True)
+        low = keys <= distinct[: _sample_size(np.minimum(sizes[firsts], _TEXT_BYTES))].max(initial=0)
+        return pa.table({"key": keys[low], "text": _openings(texts.take(filled[low]), _TEXT_BYTES)})
 
     def lowest(table: pa.Table) -> pa.Table:
-        return table.sort_by([("key", "ascending"), ("text", "ascending")]).take(
-            np.arange(len(table))[:SURVEYED]
-        )
+        table = table.sort_by([("key", "ascending"), ("text", "ascending")])
+        is_new = np.ones(len(table), bool)
+        is_new[1:] = pc.not_equal(table["text"][1:], table["text"][:-1]).to_numpy()
+        rows = np.flatnonzero(is_new)
+        return table.take(rows[: _sample_size(pc.binary_length(table["text"]).to_numpy()[rows])])
 
     found = tables.reduce(lambda table: lowest(measure(table)), lambda *both: lowest(pa.concat_tables(both)))
     return valid_texts(found["text"].combine_chunks())
+
+
+def _sample_size(sizes: Array) -> int:
+    return max(_SURVEYED, int(np.searchsorted(np.cumsum(sizes), _SAMPLE_BYTES)))
 
 
 def _openings(texts: pa.Array, size: int) -> pa.Array:
@@ -85,23 +102,46 @@ def with_longer_lists(analyser: Analyser, settings: AnalysisSettings) -> Analyse
     return replace(analyser, tokeniser=replace(earlier, user_words=now.user_words, stop_words=stop_words))
 
 
-def learn_analyser(tables: Blocks[pa.Table], settings: AnalysisSettings) -> Analyser:
-    tokeniser, sample = read_tokeniser(settings), _survey_texts(tables)
-    cleaner = Cleaner(settings.strip_pattern).learn_boilerplate(sample, settings.boilerplate_share)
-    if cleaner.boilerplate:
-        log.info(
-            "Boilerplate: %d repeated passages are ignored; model.json lists them.", len(cleaner.boilerplate)
-        )
-    analyser = Analyser(cleaner, tokeniser, settings.max_characters)
-    if settings.characters == "auto" and _is_short(analyser, sample):
-        analyser = replace(analyser, tokeniser=replace(tokeniser, characters="all"))
-    limit = settings.function_word_limit
-    return _spare_rare_function_words(analyser, tables, limit) if limit else analyser
+def learn_analyser(
+    tables: Blocks[pa.Table], settings: AnalysisSettings, with_glossary: bool = True
+) -> Analyser:
+    """A stream learns its glossary as it goes, and so asks for none here."""
+    sample = _survey_texts(tables)
+    analyser = Analyser(Cleaner(settings.strip_pattern), read_tokeniser(settings), settings.max_characters)
+    if limit := settings.function_word_limit:
+        analyser = _spare_rare_function_words(analyser, tables, limit)
+    if not len(sample):
+        return analyser
+    if passages := learn_boilerplate(analyser, sample[:_SURVEYED], settings.boilerplate_share):
+        log.info("Boilerplate: %d repeated passages are ignored; model.json lists them.", len(passages))
+        analyser = replace(analyser, cleaner=replace(analyser.cleaner, boilerplate=passages))
+    tokeniser, words = analyser.tokeniser, analyser.words(_up_to(sample[:200], _SAMPLE_BYTES // 50))
+    length = np.median(words.counts @ (words.roles == TERM).astype(np.int64))
+    is_short = length < _SHORT_WORDS
+    if settings.characters == "auto" and is_short:
+        tokeniser = replace(tokeniser, characters="all")
+    shares = np.bincount(tokeniser.languages_of(words) + 1, minlength=len(LATIN) + 1)[1:] / len(words)
+    common = tuple(code for code, share in zip(LATIN, shares, strict=True) if share >= _COMMON_LANGUAGE)
+    analyser = replace(
+        analyser,
+        tokeniser=replace(tokeniser, languages=common, short_texts=bool(length < _SENTENCE_WORDS)),
+        quotes=learn_quotes(analyser, sample[:_SURVEYED]),
+    )
+    if not with_glossary:
+        return analyser
+    words = analyser.words(sample if is_short else _up_to(sample, _SAMPLE_BYTES_OF_LONG_TEXTS))
+    return replace(analyser, glossary=learn_glossary(words, analyser.tokeniser))
+
+
+def _up_to(texts: pa.Array, size: int) -> pa.Array:
+    return texts[: 1 + np.searchsorted(np.cumsum(pc.binary_length(texts).to_numpy()), size)]
 
 
 def _spare_rare_function_words(analyser: Analyser, blocks: Blocks[pa.Table], limit: int) -> Analyser:
     """CN101763404 drops only the function words seen over `limit` times, which takes a pass of its own."""
-    counter = replace(analyser, tokeniser=replace(analyser.tokeniser, stop_words=(), ngrams=1))
+    counter = replace(
+        analyser, tokeniser=replace(analyser.tokeniser, stop_words=(), ngrams=1, characters="words")
+    )
     built_in = set(function_words())
 
     def occurrences(table: pa.Table) -> Counter[str]:
@@ -120,13 +160,6 @@ def _spare_rare_function_words(analyser: Analyser, blocks: Blocks[pa.Table], lim
         word for word in analyser.tokeniser.stop_words if word not in built_in or seen[word] > limit
     )
     return replace(analyser, tokeniser=replace(analyser.tokeniser, stop_words=dropped))
-
-
-def _is_short(analyser: Analyser, sample: pa.Array) -> bool:
-    if not len(sample):
-        return False
-    counts = analyser.count(pa.table({columns.TEXT: sample[:200]})).counts
-    return bool(np.median(counts.sum(axis=1)) < _SHORT_WORDS)
 
 
 def _read(path: str | None, flag: str) -> str:

@@ -1,34 +1,29 @@
-"""Cleaned texts to tokens: UTF-16 strings in Arrow, each with its document's number."""
+"""Cleaned texts to words, each with its stem and its role."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustlib.kernels.arrays import Array
-from clustlib.text.characters import GAP, HAN, WORD, codes_of, fold_documents, strings_of, tables
+from clustlib.kernels.sparse import kept_indices, renumbered
+from clustlib.text import languages
+from clustlib.text.characters import EDITION, GAP, HAN, among, codes_of, decoded, distinct_runs, matching
+from clustlib.text.folding import Folded, fold_documents
+from clustlib.text.masking import PART_OF_IDENTIFIER
 from clustlib.text.segmenting import segmenter_for
+from clustlib.text.words import BREAK, JUNK, PART, SENTENCE_END, STOP, TERM, Words
 
 _CHUNK_CHARACTERS = 200_000  # the arrays of one chunk fit the CPU's cache
-# Words and gaps. Among the first so many, words of one character are tokens even where they are no terms:
-# they are all that tells some short texts apart, and would double the work on long ones.
-_OPENING = 60
 _SENTENCE_ENDS = codes_of("。.!?;\n")
-_SPACE = pa.scalar(" ".encode("utf-16-le"))
-
-
-@dataclass(frozen=True)
-class Tokens:
-    strings: pa.Array
-    documents: Array
-    document_count: int
-
-    def __add__(self, other: "Tokens") -> "Tokens":
-        strings = pa.concat_arrays([self.strings, other.strings])
-        return Tokens(strings, np.concatenate([self.documents, other.documents]), self.document_count)
+# A number; a lone letter; a string too long to be a word.
+_NUMBER, _TOO_LONG = r"^[\pN零〇一二两三四五六七八九十百千万亿]+$", r"[^ ]{41}"
+NOT_A_TERM = rf"{_NUMBER}|^\P{{Han}}$|{_TOO_LONG}"
+# Stop words that change the meaning of the word beside them: 不满意, top up.
+_QUALIFIERS = ("不", "没有", "无法", "不能", "not", "up", "out", "off")
 
 
 @dataclass(frozen=True)
@@ -38,54 +33,109 @@ class Tokeniser:
     segmenter: str = "rjieba"
     characters: str = "off"  # which single Chinese characters count: off, words (those that are one) or all
     ngrams: int = 1
+    languages: tuple[str, ...] = ()  # those of `languages.LATIN` that the corpus has
+    # Single sentences share few words, so they are stemmed in full, and a phrase counts beside its words. Longer
+    # texts cluster better if only plurals are joined, and a phrase counts in place of its words.
+    short_texts: bool = False
+    edition: int = EDITION
 
-    def tokens(self, texts: list[str]) -> list[Tokens]:
-        """The tokens of each chunk of these texts."""
-        chunks = [fold_documents(chunk) for chunk in _chunks(texts)]
-        words = segmenter_for(self.segmenter, self.user_words).split([codes for codes, _ in chunks])
-        return [self._tokens(*chunk, *own) for chunk, own in zip(chunks, words, strict=True)]
+    def words(self, texts: list[str]) -> Words:
+        chunks = [fold_documents(chunk, self.edition) for chunk in _chunks(texts)]
+        split = segmenter_for(self.segmenter, self.user_words).split(chunks)
+        gaps, sizes = [], []
 
-    def _tokens(self, codes: Array, document_offsets: Array, offsets: Array, kinds: Array) -> Tokens:
-        starts = offsets[:-1]
-        kept = (kinds != GAP) & ((np.diff(offsets) > 1) | self._counts_alone.take(codes.take(starts)))
-        tokens = _pick(codes, offsets, kept, document_offsets)
+        def runs() -> Iterator[tuple[Array, Array, Array]]:
+            for chunk, (offsets, kinds) in zip(chunks, split, strict=True):
+                words = np.flatnonzero(kinds != GAP)
+                starts = offsets.take(words)
+                gaps.append(self._gaps(chunk, offsets, kinds))
+                sizes.append(np.diff(np.searchsorted(starts, chunk.offsets)))
+                yield chunk.codes, starts, offsets[1:].take(words)
+
+        dictionary, ids = distinct_runs(runs())
+        spellings, offsets = decoded(dictionary), np.append(0, np.cumsum(np.concatenate(sizes)))
+        described = (spellings, self._stems(spellings), self._roles(spellings))
+        words = Words(*described, np.concatenate(ids), np.concatenate(gaps), offsets)
+        return words if self.edition == 1 else self._with_foreign_stop_words(words)
+
+    def are_terms(self, strings: pa.Array) -> Array:
+        """For single characters and runs of words."""
+        junk = matching(strings, NOT_A_TERM + f"|{PART_OF_IDENTIFIER}" * (self.edition > 1))
+        return (~junk | among(strings, self.user_words)) & ~among(strings, self.stop_words)
+
+    def languages_of(self, words: Words) -> Array:
+        """Each text's place in `languages.LATIN`, or -1."""
+        is_latin = matching(words.spellings, r"^\p{Latin}{2,}$")
+        own = words.spellings.filter(is_latin)
+        counts = renumbered(words.counts, kept_indices(is_latin), len(own))
+        return languages.latin_languages(counts, own, among(own, self.stop_words), self.languages)
+
+    def _gaps(self, chunk: Folded, offsets: Array, kinds: Array) -> Array:
+        """For each word, what stands before it."""
+        between = np.flatnonzero(kinds == GAP)
+        starts, ends = offsets.take(between), offsets[1:].take(between)
+        found = np.where(ends - starts == 1, _joiners().take(chunk.codes.take(starts)), np.uint16(BREAK))
+        # Chinese puts a space between clauses, not words.
+        spaces = np.flatnonzero(found == ord(" "))
+        found[spaces[(chunk.kinds[starts[spaces] - 1] == HAN) | (chunk.kinds[ends[spaces]] == HAN)]] = BREAK
         if self.ngrams > 1:
-            sentences = np.cumsum(np.isin(codes, _SENTENCE_ENDS))[starts[kept]]
-            numbers = np.isin(codes[starts[kept]], codes_of("0123456789"))
-            tokens = self._with_ngrams(tokens, sentences, numbers)
-        if self.characters == "all":
-            han = tables().kind.take(codes) == HAN
-            tokens += _pick(codes, np.arange(len(codes) + 1), han, document_offsets)
-        elif self.characters == "off":
-            firsts = np.searchsorted(offsets, document_offsets)
-            opening = np.arange(len(kinds)) < np.repeat(firsts[:-1] + _OPENING, np.diff(firsts))
-            tokens += _pick(codes, offsets, opening & (kinds == HAN) & ~kept, document_offsets)
-        return tokens
+            sentences = np.append(0, np.cumsum(np.isin(chunk.codes, _SENTENCE_ENDS)))
+            found[sentences[ends] > sentences[starts]] = SENTENCE_END
+        gaps = np.zeros(len(kinds) - len(between) + 1, np.uint16)
+        gaps[between - np.arange(len(between))], gaps[0] = found, SENTENCE_END
+        return gaps[:-1]
 
-    @cached_property
-    def _counts_alone(self) -> Array:
-        """By character: whether it is a token when it stands alone. Half of Chinese tokens end here."""
-        alone = tables().kind == WORD
-        if self.characters == "words":
-            alone |= tables().kind == HAN
-        if self.characters != "all":
-            alone[[ord(word) for word in self.user_words if len(word) == 1]] = True
-        return alone
+    def _roles(self, spellings: pa.Array) -> Array:
+        is_single, is_listed = pc.utf8_length(spellings).to_numpy() == 1, among(spellings, self.user_words)
+        is_stop = among(spellings, self.stop_words)
+        roles = np.where(self.are_terms(spellings), TERM, JUNK).astype(np.uint8)
+        # Where all characters count, they are counted apart from the words.
+        alone = is_listed & (self.characters != "all") | (self.characters == "words")
+        roles[is_single & ~alone & (roles == TERM)] = PART
+        if self.edition > 1:
+            singles = np.flatnonzero(is_single & (roles == JUNK))
+            roles[singles[matching(spellings.take(singles), r"\pL")]] = PART  # A股, 三体
+            is_stop |= languages.stop_words_of_other_scripts(spellings) & ~is_listed
+        roles[is_stop] = STOP
+        roles[is_stop & among(spellings, _QUALIFIERS)] = PART
+        return roles
 
-    def _with_ngrams(self, tokens: Tokens, sentences: Array, numbers: Array) -> Tokens:
-        stop_words = pa.array([word.encode("utf-16-le") for word in self.stop_words], pa.binary())
-        content = ~pc.is_in(tokens.strings, stop_words).to_numpy(zero_copy_only=False) & ~numbers
-        words, documents, sentences = (
-            tokens.strings.filter(content),
-            tokens.documents[content],
-            sentences[content],
+    def _stems(self, spellings: pa.Array) -> pa.Array:
+        stemmed = pc.and_(pc.ascii_is_alpha(spellings), pc.ascii_is_lower(spellings)).to_numpy(
+            zero_copy_only=False
         )
-        for length in range(2, min(self.ngrams, len(words)) + 1):
-            count = len(words) - length + 1
-            joined = pc.binary_join_element_wise(*(words.slice(at, count) for at in range(length)), _SPACE)
-            within = sentences[:count] == sentences[length - 1 :]
-            tokens += Tokens(joined.filter(within), documents[:count][within], tokens.document_count)
-        return tokens
+        stemmed &= ~among(spellings, self.user_words) & (self.edition > 1)
+        found = pa.array(_english_stems(spellings.filter(stemmed).to_pylist(), self.short_texts), pa.string())
+        return pc.replace_with_mask(pa.nulls(len(spellings), pa.string()), stemmed, found)
+
+    def _with_foreign_stop_words(self, words: Words) -> Words:
+        found = self.languages_of(words)
+        if (found < 0).all():
+            return words
+        is_stop = (
+            languages.latin_stop_words(words.spellings) & ~among(words.spellings, self.user_words)[:, None]
+        )
+        places = np.flatnonzero(np.repeat(found >= 0, np.diff(words.offsets)))
+        return words.with_stop_words(places[is_stop[words.ids[places], found[words.texts_of(places)]]])
+
+
+def _english_stems(words: list[str], in_full: bool) -> list[str]:
+    """Snowball's. Unless `in_full`, a word loses little more than its plural: marketing is not market."""
+    from Stemmer import Stemmer
+
+    stems = list(Stemmer("english", 0).stemWords(words))
+    if in_full:
+        return stems
+    singulars = (word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s") for word in words)
+    return [stem if len(own) <= len(stem) + 1 else own for stem, own in zip(stems, singulars, strict=True)]
+
+
+@cache
+def _joiners() -> Array:
+    """By character: the gap that it makes alone. The dot is that of foreign names in Chinese."""
+    gaps = np.full(0x10000, BREAK, np.uint16)
+    gaps[codes_of(" -·")] = codes_of(" -·")
+    return gaps
 
 
 def _chunks(texts: list[str]) -> Iterator[list[str]]:
@@ -95,13 +145,3 @@ def _chunks(texts: list[str]) -> Iterator[list[str]]:
         if size >= _CHUNK_CHARACTERS or end == len(texts):
             yield texts[start:end]
             start, size = end, 0
-
-
-def _pick(codes: Array, offsets: Array, kept: Array, document_offsets: Array) -> Tokens:
-    indices = np.flatnonzero(kept)
-    per_document = np.diff(np.searchsorted(indices, np.searchsorted(offsets, document_offsets)))
-    return Tokens(
-        strings_of(codes, offsets).take(indices),
-        np.repeat(np.arange(len(per_document)), per_document),
-        len(per_document),
-    )

@@ -1,13 +1,14 @@
 """Stop words and user dictionaries, folded as the documents are."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
 from clustlib.text.characters import fold_word
 from clustlib.text.cleaning import simplified
+from clustlib.text.folding import ACRONYMS
+from clustlib.text.languages import is_japanese, normalised
 
 # jieba's format: the term, then an optional frequency and part of speech. After Latin letters a lone
 # number is part of the term, as in `Windows 11`.
@@ -26,9 +27,10 @@ def parse_user_dictionary(text: str) -> tuple[str, ...]:
 
 
 def parse_stop_words(text: str) -> tuple[str, ...]:
-    return _folded(re.split(r"[\r\n,，、;；\t]", text))
+    words = re.split(r"[\r\n,，、;；\t]", text)
+    return tuple(sorted({*_folded(words), *(word for word in ACRONYMS if word in map(str.strip, words))}))
 
 
 def _folded(words: Iterable[str]) -> tuple[str, ...]:
-    folded = {fold_word(simplified(unicodedata.normalize("NFKC", word))) for word in words}
+    folded = {fold_word(word if is_japanese(word) else simplified(word)) for word in map(normalised, words)}
     return tuple(sorted(word for word in folded if any(map(str.isalnum, word))))

@@ -13,13 +13,21 @@ from hypothesis import strategies as st
 
 from clustlib.engine import columns
 from clustlib.text.analysis import Analyser
-from clustlib.text.characters import codes_of
+from clustlib.text.boilerplate import learn_boilerplate
+from clustlib.text.characters import EDITION
 from clustlib.text.cleaning import Cleaner
+from clustlib.text.folding import fold_documents
 from clustlib.text.segmenting import segmenter_for
 from clustlib.text.tokens import Tokeniser
 from clustlib.text.wordlists import function_words, parse_stop_words, parse_user_dictionary
+from tests.corpora import planted
 
 SENTENCE = "研究人员在沿海城市测试了新的污水处理技术，效果比预期更好。"  # model-written
+
+
+def without_boilerplate(texts):
+    analyser = Analyser(Cleaner(), Tokeniser(function_words()))
+    return Cleaner((), learn_boilerplate(analyser, pa.array(texts), 0.02))
 
 
 def counted(texts, cleaner=None, max_characters=10_000, **options):
@@ -55,10 +63,10 @@ def test_cutting_distinct_spans_gives_the_words_of_cutting_whole_texts(data, cor
         texts = [json.loads(line)["text"] for line in itertools.islice(lines, 0, None, 10)]
     runs = [run for text in texts for run in re.findall("[\u4e00-\u9fff]+", text)]
     text = " ".join(runs) + " "
-    [(offsets, _)] = segmenter_for("rjieba", ()).split([codes_of(text)])
+    [(offsets, _)] = segmenter_for("rjieba", ()).split([fold_documents([text], EDITION)])
     expected = np.cumsum([0, *map(len, rjieba.cut(text))])
     # Where two cuts are exactly as likely, rounding chooses.
-    assert len(np.setxor1d(offsets, expected)) <= 1e-4 * len(expected)
+    assert len(np.setxor1d(offsets[:-1], expected[:-1])) <= 1e-4 * len(expected)
 
 
 @given(st.lists(st.text("研究人员生命起源在沿海城市了的㐀a ", max_size=30), min_size=1, max_size=5))
@@ -149,10 +157,10 @@ def test_strip_patterns_apply_to_markup_and_to_text():
 
 def test_a_footer_on_a_tenth_of_the_texts_is_removed_but_a_reposted_story_is_not():
     footer, story = "Subscribe (free!) to our daily newsletter.", "The harbour bridge reopened on schedule."
-    own = [f"Report number {n} covers orchard harvests" for n in range(100)]
-    texts = [f"{text}\n{footer}" if n < 10 else text for n, text in enumerate(own)]
+    own = [row["text"] for row in planted([50, 50], length=12)]
+    texts = [f"{text}\n{footer}" if n % 10 == 0 else text for n, text in enumerate(own)]
     texts += [f"{story}\n{n}" for n in range(20)]
-    cleaner = Cleaner().learn_boilerplate(pa.array(texts), 0.02)
+    cleaner = without_boilerplate(texts)
     assert cleaner.boilerplate == (footer,)
     assert terms(texts[0], cleaner=cleaner) == terms(own[0])
 

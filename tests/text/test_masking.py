@@ -11,7 +11,7 @@ from clustlib.engine import columns
 from clustlib.text.cleaning import Cleaner
 from clustlib.text.masking import masked, masked_id, masked_texts
 from tests.corpora import planted, read_json, write_jsonl
-from tests.text.test_analysis import counted, terms
+from tests.text.test_analysis import counted, terms, without_boilerplate
 
 # All made up.
 SHOWN = {
@@ -73,7 +73,7 @@ def test_strip_patterns_reach_excerpts(text):
 
 def test_a_footer_is_saved_masked_and_still_removed():
     texts = [f"{row['text']}\nWrite to desk@example.com or ring 13712345678 today" for row in planted([60])]
-    cleaner = Cleaner().learn_boilerplate(pa.array(texts), 0.02)
+    cleaner = without_boilerplate(texts)
     assert cleaner.boilerplate == ("Write to d***@example.com or ring 137****5678 today",)
     assert "ring" not in terms(texts[0], cleaner=cleaner)
 

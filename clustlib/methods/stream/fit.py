@@ -84,7 +84,7 @@ def first_analyser(timeline: Timeline, settings: StreamSettings) -> Analyser:
     if not timeline.counts.rows:
         raise InputError("No row lies between --start and --end, and a stream cannot begin without any.")
     first = min(timeline.counts.rows)
-    return learn_analyser(timeline.between(first, first).tables, settings)
+    return learn_analyser(timeline.between(first, first).tables, settings, with_glossary=False)
 
 
 def assignment_schema(rows: pa.Schema, settings: StreamSettings) -> pa.Schema:

@@ -30,7 +30,7 @@ def assign_late(
     model: StreamModel, states: dict[int, State], settings: StreamSettings, table: pa.Table
 ) -> pa.Table:
     """The rows of a window that had no topics are given the live ones."""
-    counted = model.analyser.count(table)
+    counted = model.count(table)
     usable, own = columns.usable(counted.table), table[WINDOW].to_numpy()
     ids, cosines = np.full(len(table), -1), np.zeros(len(table))
     windows, indices = np.unique(own, return_inverse=True)

@@ -1,6 +1,6 @@
 """A stream's live topics as a model."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from clustlib.methods.model import Model
 from clustlib.methods.stream.saving import restored_state, saved_state
 from clustlib.methods.stream.state import State
 from clustlib.methods.stream.window_matrix import WindowMatrix, window_matrix
-from clustlib.text.analysis import Analyser
+from clustlib.text.analysis import Analyser, Counted
 from clustlib.text.vocabulary import inverse_frequencies
 
 SIMILARITY = "similarity"
@@ -62,8 +62,11 @@ class StreamModel(Model):
         types = {columns.CLUSTER: pa.int32(), columns.SKIP_REASON: pa.string(), SIMILARITY: pa.float64()}
         return pa.schema(types | {"is_novel": pa.bool_()})
 
+    def count(self, table: pa.Table) -> Counted:
+        return replace(self.analyser, glossary=self.state.glossary).count(table)
+
     def predict(self, table: pa.Table) -> pa.Table:
-        counted = self.analyser.count(table)
+        counted = self.count(table)
         matrix, distinct = window_matrix(counted.counts[columns.usable(counted.table)], counted.terms)
         ids, cosines = closest_topics(matrix, self.state, self.params)
         novel = {"is_novel": pa.array(cosines[distinct] < _NOVEL_UNDER)}

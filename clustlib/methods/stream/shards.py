@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,22 +17,48 @@ from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
 from clustlib.methods.stream.chain import tracker_params
 from clustlib.methods.stream.timeline import WINDOW
-from clustlib.methods.stream.window_matrix import WindowMatrix, condensed, grouped, joined, window_matrix
+from clustlib.methods.stream.window_matrix import (
+    Convergence,
+    WindowMatrix,
+    condensed,
+    grouped,
+    joined,
+    window_matrix,
+)
 from clustlib.settings.stream import StreamSettings
-from clustlib.text.analysis import Analyser
+from clustlib.text.analysis import Analyser, Counted
+from clustlib.text.glossary import Glossary
+from clustlib.text.phrases import learn_glossary
+from clustlib.text.terms import count_terms
+from clustlib.text.tokens import Tokeniser
+from clustlib.text.words import Words
 
 _FAN_IN = 4  # summaries that one task groups again
 
 
 @dataclass(frozen=True)
 class Shard:
-    """A window, or a part of a large one that the texts' hashes choose."""
+    """A window, or a part of a large one that the texts' hashes choose.
+
+    It holds words, not terms: which words make a phrase is only known once the chain reaches its window.
+    """
 
     window: int
     number: int
     table: pa.Table
-    matrix: WindowMatrix
-    distinct: Array  # by usable row of the table: its row of the matrix
+    words: Words  # of the table's usable rows
+    groups: Array  # by usable row: the first step's group
+    convergence: Convergence
+    glossary: Glossary  # as these rows alone would have it
+
+    def matrix(self, tokeniser: Tokeniser, glossary: Glossary) -> tuple[WindowMatrix, Array]:
+        """Also gives each usable row's place in the matrix."""
+        terms, counts = count_terms(self.words, tokeniser, glossary)
+        matrix, distinct = window_matrix(counts, terms)
+        groups = np.full(matrix.documents, len(distinct))
+        np.minimum.at(groups, distinct, self.groups)
+        groups = np.unique(groups, return_inverse=True)[1]
+        return replace(matrix, groups=groups, convergence=self.convergence), distinct
 
 
 @dataclass(frozen=True)
@@ -79,16 +105,24 @@ def group_shards(
             yield key, table.take(rows)
 
     def group(wanted: range, task: tuple[int, list[pa.Table]]) -> Iterator[Shard]:
-        key, counted = task[0], analyser.count(pa.concat_tables(task[1]).combine_chunks())
+        key, (table, words) = task[0], analyser.read(pa.concat_tables(task[1]).combine_chunks())
+        counted = Counted.of(table, *count_terms(words.as_stems(), analyser.tokeniser, Glossary()))
         indices = np.searchsorted(layout.windows, counted.table[WINDOW].to_numpy())
         usable = columns.usable(counted.table)
         for place, rows in by_key(indices, len(layout.windows)):
             if place not in wanted:  # a key's small windows may fall in two runs
                 continue
-            matrix, distinct = window_matrix(counted.counts[rows[usable[rows]]], counted.terms)
+            matrix, distinct = window_matrix(counted.counts[own := rows[usable[rows]]], counted.terms)
             matrix = grouped(matrix, params) if settings.carry == "centres" else matrix
-            number = int(key - layout.first_keys[place])
-            yield Shard(int(layout.windows[place]), number, counted.table.take(rows), matrix, distinct)
+            yield Shard(
+                int(layout.windows[place]),
+                int(key - layout.first_keys[place]),
+                counted.table.take(rows),
+                own_words := words.take(own),
+                matrix.groups[distinct],
+                matrix.convergence,
+                learn_glossary(own_words, analyser.tokeniser),
+            )
 
     routed = tables.flat_map(route).shuffle_by_range(keys)
     return lambda indices: routed(layout.keys(indices)).flat_map(
@@ -96,8 +130,13 @@ def group_shards(
     )
 
 
-def summarise_shards(shards: Blocks[Shard], count: int, settings: StreamSettings) -> WindowMatrix:
-    """A large window as one matrix of bounded size: the groups are grouped again, up a fixed tree."""
+def summarise_shards(
+    matrices: Blocks[tuple[int, WindowMatrix]], count: int, settings: StreamSettings
+) -> WindowMatrix:
+    """A large window as one matrix of bounded size: the groups are grouped again, up a fixed tree.
+
+    Each matrix comes with its shard's number.
+    """
     params = tracker_params(settings)
 
     def summary(matrix: WindowMatrix) -> WindowMatrix:
@@ -107,7 +146,7 @@ def summarise_shards(shards: Blocks[Shard], count: int, settings: StreamSettings
         matrices = [matrix for _, matrix in sorted(task[1], key=lambda part: part[0])]
         return task[0], summary(grouped(joined(matrices), params))
 
-    level = shards.map(lambda shard: (shard.number, summary(shard.matrix)))
+    level = matrices.map(lambda part: (part[0], summary(part[1])))
     while count > 1:
         count = -(-count // _FAN_IN)
         parents = level.map(lambda part: (part[0] // _FAN_IN, part))

@@ -13,6 +13,7 @@ from clustlib.kernels.sparse import group_sums, kept_indices, renumbered, scaled
 from clustlib.kernels.tracking import flattening
 from clustlib.methods.stream.window_matrix import heaviest
 from clustlib.settings.stream import StreamSettings
+from clustlib.text.glossary import Glossary
 from clustlib.text.vocabulary import inverse_frequencies
 
 CENTRE_TERMS = 100
@@ -42,6 +43,7 @@ class Update:
     ids: Array  # ascending
     sizes: Array
     sums: Sparse  # a row for each id, over `terms`, without IDF
+    glossary: Glossary = field(default_factory=Glossary)  # the new spellings and phrases
 
     def with_sizes(self, sizes: Array) -> "Update":
         """Without the topics that turn out to have no document."""
@@ -57,6 +59,7 @@ class State:
     topics: Array = field(default_factory=lambda: np.zeros(0, TOPIC))  # by ascending id
     centres: Sparse = field(default_factory=lambda: sparse.csr_array((0, 0), dtype=np.float32))  # without IDF
     next_id: int = 0
+    glossary: Glossary = field(default_factory=Glossary)
 
     @cached_property
     def idf(self) -> Array:
@@ -68,7 +71,7 @@ class State:
 
     def after(self, update: Update, settings: StreamSettings) -> "State":
         opened, indices = self.opened(update.terms, update.frequencies, update.documents, settings)
-        return opened.closed(update, indices, settings)
+        return replace(opened, glossary=self.glossary | update.glossary).closed(update, indices, settings)
 
     def opened(
         self, terms: pa.Array, frequencies: Array, documents: int, settings: StreamSettings
@@ -123,12 +126,14 @@ class State:
 
     def _within(self, most_terms: int) -> "State":
         if len(self.terms) <= most_terms:
-            return self
+            crowded = len(self.glossary) > most_terms
+            return replace(self, glossary=self.glossary.among(self.terms)) if crowded else self
         in_a_centre = np.bincount(self.centres.indices, minlength=len(self.terms)) > 0
         kept = heaviest(self.frequencies + in_a_centre * self.documents, int(most_terms * _ROOM))
         centres = renumbered(self.centres, kept_indices(kept), int(kept.sum()))
+        terms, frequencies = self.terms.filter(kept), self.frequencies[kept]
         return replace(
-            self, terms=self.terms.filter(kept), frequencies=self.frequencies[kept], centres=centres
+            self, terms=terms, frequencies=frequencies, centres=centres, glossary=self.glossary.among(terms)
         )
 
 

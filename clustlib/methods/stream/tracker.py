@@ -7,8 +7,9 @@ Reposts are sought within a window.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import groupby
+from operator import or_
 
 import numpy as np
 import pyarrow as pa
@@ -25,10 +26,11 @@ from clustlib.methods.stream.shards import Layout, Shard, group_shards, summaris
 from clustlib.methods.stream.state import State, Update
 from clustlib.methods.stream.timeline import WINDOW, Timeline, window_column
 from clustlib.methods.stream.topic_rows import most_typical, topics_schema, topics_table, window_topics
-from clustlib.methods.stream.window_matrix import Convergence, joined
+from clustlib.methods.stream.window_matrix import Convergence, WindowMatrix, joined
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.analysis import Analyser
 from clustlib.text.duplicates import tables_with_duplicates
+from clustlib.text.glossary import Glossary
 
 _DRIVER_SHARDS = 6  # a window of more is large
 _BATCH_SHARDS = 20  # a batch has about this many shards' worth of rows
@@ -96,26 +98,41 @@ class Tracker:
         )
 
     def _small_window(self, shards: list[Shard]) -> Batch:
-        window, matrix = shards[0].window, joined([shard.matrix for shard in shards])
-        firsts = np.cumsum([0, *(len(shard.matrix.lengths) for shard in shards)])
-        rows = np.concatenate([shard.distinct + first for shard, first in zip(shards, firsts, strict=False)])
-        step = take_step(self.state, window, matrix, self.settings)
+        glossary = reduce(or_, (shard.glossary for shard in shards), self.state.glossary)
+        matrices, places = zip(
+            *(shard.matrix(self.analyser.tokeniser, glossary) for shard in shards), strict=True
+        )
+        firsts = np.cumsum([0, *(len(matrix.lengths) for matrix in matrices)])
+        rows = np.concatenate([own + first for own, first in zip(places, firsts, strict=False)])
+        step = self._step(shards[0].window, joined(matrices), glossary)
         table = pa.concat_tables(shard.table for shard in shards)
         table = _assigned(table, step.update.ids[step.topic_of[rows]], step.similarities[rows], self.settings)
         return self._close(step, tables_with_duplicates(LocalBlocks([table])))
 
     def _large_window(self, shards: Blocks[Shard], window: int, count: int) -> Batch:
-        settings = self.settings
+        settings, tokeniser = self.settings, self.analyser.tokeniser
         with stage("group"):
-            matrix = summarise_shards(shards, count, settings)
+            # A few shards are a fair sample, and what all of them found would grow with the window.
+            found = shards.flat_map(lambda own: [(own.number, own.glossary)] * (own.number < _DRIVER_SHARDS))
+            glossary = reduce(or_, (own for _, own in sorted(found.collect())), self.state.glossary)
+            counted = shards.map(
+                lambda own: (own.number, own.table, *own.matrix(tokeniser, glossary))
+            ).cache()
+            matrix = summarise_shards(counted.map(lambda own: (own[0], own[2])), count, settings)
         with stage("chain"):
-            step = take_step(self.state, window, matrix, settings)
+            step = self._step(window, matrix, glossary)
             # Nothing retires before the documents are counted.
             topics = step.opened.closed(step.update, step.indices, replace(settings, max_topics=100_000))
             topics = topics.only(step.update.ids)
         with stage("assign"):
             assign = partial(_assign_shard, state=topics, params=tracker_params(settings), settings=settings)
-            return self._close(step, tables_with_duplicates(shards.map(assign).cache()).cache())
+            assigned = counted.map(lambda own: assign(*own[1:]))
+            return self._close(step, tables_with_duplicates(assigned.cache()).cache())
+
+    def _step(self, window: int, matrix: WindowMatrix, glossary: Glossary) -> Step:
+        """`glossary` is the state's, with what this window adds."""
+        step = take_step(replace(self.state, glossary=glossary), window, matrix, self.settings)
+        return replace(step, update=replace(step.update, glossary=glossary - self.state.glossary))
 
     def _close(self, step: Step, assignments: Blocks[pa.Table]) -> Batch:
         """Count the window's documents by topic, describe the topics, and move the state on."""
@@ -142,9 +159,16 @@ def _runs(rows: Array, alone: Array, budget: int) -> Iterator[slice]:
     yield slice(start, len(rows))
 
 
-def _assign_shard(shard: Shard, state: State, params: TrackerParams, settings: StreamSettings) -> pa.Table:
-    ids, cosines = closest_topics(shard.matrix, state, params)
-    return _assigned(shard.table, ids[shard.distinct], cosines[shard.distinct], settings)
+def _assign_shard(
+    table: pa.Table,
+    matrix: WindowMatrix,
+    places: Array,
+    state: State,
+    params: TrackerParams,
+    settings: StreamSettings,
+) -> pa.Table:
+    ids, cosines = closest_topics(matrix, state, params)
+    return _assigned(table, ids[places], cosines[places], settings)
 
 
 def _assigned(table: pa.Table, ids: Array, similarities: Array, settings: StreamSettings) -> pa.Table:

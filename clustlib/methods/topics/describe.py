@@ -22,7 +22,7 @@ from clustlib.methods.topics.model import TopicModel
 from clustlib.methods.topics.projection import ProjectedCorpus
 from clustlib.methods.topics.space import Anchors
 from clustlib.methods.topics.subtopics import Hierarchy
-from clustlib.text.keywords import topic_name
+from clustlib.text.keywords import NAMING_TEXTS, topic_name
 from clustlib.text.masking import masked_id
 from clustlib.text.vectoriser import Vectoriser
 
@@ -111,16 +111,22 @@ def _entry(
     key: str, label: int, lineage: Lineage, sizes: dict[str, int], firmness: Array, described: dict[str, Any]
 ) -> dict[str, Any]:
     """A topic or subtopic, as clusters.json has it."""
-    name = lineage.names.get(label) or topic_name(described["keywords"])
+    name = lineage.names.get(label) or described["name"]
     own = {key: int(lineage.ids[label]), "name": name, **sizes, "cohesion": round(float(firmness[label]), 3)}
-    return own | described
+    return own | described | {"name": name}
 
 
 def _descriptions(vectoriser: Vectoriser, rows: Rows, labels: Array, count: int) -> list[dict[str, Any]]:
     words = vectoriser.keywords(rows.matrix, labels, count)
-    sums = group_sums(rows.matrix, labels, count)
+    sums, excerpts = group_sums(rows.matrix, labels, count), rows.table[columns.EXCERPT]
     typical = np.argsort(-dots_with_own(unit_rows(rows.matrix), sums, labels), kind="stable")
     return [
-        {"keywords": words[label], "examples": examples(rows.table, typical[labels[typical] == label])}
+        {
+            "name": topic_name(
+                words[label], excerpts.take(np.flatnonzero(labels == label)[:NAMING_TEXTS]).to_pylist()
+            ),
+            "keywords": words[label],
+            "examples": examples(rows.table, typical[labels[typical] == label]),
+        }
         for label in range(count)
     ]

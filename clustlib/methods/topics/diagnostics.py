@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from clustlib.engine import columns
 from clustlib.engine.progress import warn
 from clustlib.kernels.arrays import Array, Matrix
 from clustlib.kernels.cooccurrence import shared_pairs, shuffled, testable
@@ -12,6 +13,7 @@ from clustlib.kernels.distances import squared_distances
 from clustlib.kernels.graph import link_shares, modularity
 from clustlib.kernels.sparse import keep_entries, squared_lengths
 from clustlib.methods.topics.projection import ProjectedCorpus
+from clustlib.text.mixed_languages import warn_if_topics_follow_languages
 
 _TESTED_DOCUMENTS = 5000  # more than `testable` keeps of all but the shortest texts
 _BEYOND_CHANCE = 1.2  # shuffled words come to about 1, and real corpora to 1.4 or far more
@@ -24,6 +26,8 @@ def diagnostics(projected: ProjectedCorpus, labels: Array, centres: Array) -> di
         warn("The run is degenerate: some centres coincide, so their clusters are arbitrary.")
     if not (projected.settings.vector_column or _words_keep_company(projected)):
         warn("These documents show no topic structure: their words occur together as if shuffled.")
+    tokeniser = projected.vectoriser.analyser.tokeniser
+    warn_if_topics_follow_languages(anchors.rows.table[columns.EXCERPT], labels, tokeniser)
     return {"modularity": round(score, 4), "vocabulary": len(projected.vectoriser.vocabulary)}
 
 
