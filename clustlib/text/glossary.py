@@ -121,7 +121,7 @@ class Glossary:
         return np.where(self._keys[places] == keys, places, -1)
 
     def find_phrases(self, words: Words, keys: Keys) -> tuple[Array, Array, Array]:
-        """Where each phrase starts and ends among the words, and its entry. One within another does not count."""
+        """Where each phrase starts and ends, and its entry. One within another does not count."""
         if not self._is_phrase.any():
             return np.arange(0), np.arange(0), np.arange(0)
         # Nothing is looked up for a run of words that no phrase opens with, and few runs get past two words.

@@ -62,7 +62,7 @@ def topic_name(words: list[str], excerpts: Sequence[str] = ()) -> str:
 
 
 def _usual_wording(words: list[str], excerpts: Sequence[str]) -> str | None:
-    """From one of the first two keywords to another keyword, or the reverse: 雅安地震, card is not working."""
+    """From one of the first two keywords to another, or the reverse: 雅安地震, card is not working."""
     if not excerpts:
         return None
     groups = "|".join(f"({re.escape(word)})" for word in words)

@@ -80,10 +80,13 @@ def _occurrences(keys: Array, weights: Array | None = None) -> Array:
 
 def _hold_together(counts: dict[int, Array], starts: Array, length: int) -> Array:
     together, held = counts[length][starts].astype(np.float64), np.ones(len(starts), bool)
+    total = len(counts[1])
     for cut in range(1, length):
         left, right = counts[cut][starts], counts[length - cut][starts + cut]
         held &= together >= _LEAST_SHARE * np.minimum(left, right)
-        held &= together * len(counts[1]) >= _LEAST_LIFT * left.astype(np.float64) * right
+        lift = together * total / left / right
+        # Among so many pairs some meet often by chance, but hardly with odds under one in the total squared.
+        held &= (lift >= _LEAST_LIFT) & (together * np.log(lift) >= 2 * np.log(total))
     return held
 
 

@@ -34,8 +34,8 @@ class Tokeniser:
     characters: str = "off"  # which single Chinese characters count: off, words (those that are one) or all
     ngrams: int = 1
     languages: tuple[str, ...] = ()  # those of `languages.LATIN` that the corpus has
-    # Single sentences share few words, so they are stemmed in full, and a phrase counts beside its words. Longer
-    # texts cluster better if only plurals are joined, and a phrase counts in place of its words.
+    # Single sentences share few words, so they are stemmed in full, and a phrase counts beside its words.
+    # Longer texts cluster better if only plurals are joined, and a phrase counts in place of its words.
     short_texts: bool = False
     edition: int = EDITION
 
