@@ -101,3 +101,23 @@ def test_a_run_opens_and_is_exported_without_a_text_that_cannot_be_verified(old)
     assert run.topics["size"].sum() == len(run.assignments) == 148
     run.export(old / "a.xlsx", input=old / "news.jsonl")
     assert "text" not in pd.read_excel(old / "a.xlsx", "Documents", engine="openpyxl")
+
+
+def test_a_retry_of_the_last_released_day_computes_it_again(old, cli):
+    source, before = write_jsonl(old / "again.jsonl", day(3, [10, 20, 0, 15])), len(rows(old / "stream"))
+    flags = (
+        "--time-column",
+        "time",
+        "--keep-columns",
+        "label",
+        "--start",
+        "2024-03-03",
+        "--end",
+        "2024-03-04",
+    )
+    assert cli("stream", "--input", source, "--output", old / "stream", *flags).status == 0
+    run = clustlib.open_run(old / "stream")
+    assert (run.summary["rows"], run.summary["late"]) == (before + 15, 0)
+    assert [(each["size"], each["status"]) for each in run.clusters if each["status"] == "new"] == [
+        (15, "new")
+    ]

@@ -1,7 +1,9 @@
 """Rows from anywhere, behind one interface. Small ones stay in this process, and large ones go to Spark."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -133,13 +135,13 @@ def in_memory(data: Any) -> TableDataset:
         data = pa.Table.from_batches([data])
     if isinstance(data, pa.Array | pa.ChunkedArray):
         data = pa.table({"text": data})
-    elif isinstance(data, list | tuple | np.ndarray | pd.Series):
+    elif isinstance(
+        data, list | tuple | np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray
+    ):
+        data = list(data) if isinstance(data, pd.Index) else data
         data = pd.DataFrame(data if len(data) else {"text": pd.Series(dtype=object)})
-        data = (
-            data.set_axis(["text"], axis=1)
-            if data.shape[1] == 1 and data.dtypes.iloc[0].kind == "O"
-            else data
-        )
+        if data.shape[1] == 1 and (data.dtypes.iloc[0].kind == "O" or data.isna().all(axis=None)):
+            data = data.set_axis(["text"], axis=1)
     if isinstance(data, pd.DataFrame):
         cells = [_as_arrow(column) for _, column in data.items()]
         labels = strings(list(map(str, data.index)))
@@ -166,7 +168,9 @@ def strings(cells: Iterable[Any]) -> pa.Array:
 
 
 def _as_arrow(column: "pd.Series") -> pa.Array:
-    try:
-        return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, UnicodeEncodeError, OverflowError):  # a column of mixed objects
-        return strings([None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True)])
+    with suppress(pa.ArrowException, UnicodeEncodeError, OverflowError):
+        cells = pa.array(column, from_pandas=True)
+        if not re.search("pandas.(interval|period)", str(cells.type)):
+            return cells
+    # Mixed objects, or the bins of `pandas.cut`.
+    return strings([None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True)])

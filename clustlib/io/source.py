@@ -21,12 +21,12 @@ from clustlib.kernels.hashing import mix
 from clustlib.settings.common import ColumnSettings
 
 HAS_OWN_ID = columns.INTERNAL + "has_own_id"
-# A kept column with one of these names is written as `input_NAME`.
 _RESULT_COLUMNS = {
     *("id", "cluster", "skip_reason", "duplicate_group", "is_novel", "membership", "memberships", "distance"),
     *("window_start", "similarity", "score", "is_anomaly", "reason", "features"),
-    *("fingerprint", "row_time", "row_key", "name", "subtopic"),
+    *("fingerprint", "row_time", "row_key"),
 }
+_STORED_TYPES = {"int": pa.int32(), "bigint": pa.int64(), "double": pa.float64(), "string": pa.string()}
 _NUMBER = r"(?i)^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
 
 
@@ -57,6 +57,8 @@ class Source:
             raise NoRows
         self.dataset, self.settings, self.columns = dataset, settings, dataset.columns
         self._driver_rows, self._stored = driver_rows, stored
+        self._kept_types: dict[str, pa.DataType] = {}
+        self.reserved = _RESULT_COLUMNS  # a kept column with one of these names is written as `input_NAME`
         self.used: list[str] = []  # what a row's fingerprint covers: its text, else all but its id
         named = settings.id_column
         self.id_column = self.column(named) if named else first_column(ID_NAMES, self.columns)
@@ -82,7 +84,12 @@ class Source:
         )
 
     def type_of(self, name: str) -> pa.DataType:
-        return self.dataset.schema.field(name).type
+        return self._kept_types.get(name) or self.dataset.schema.field(name).type
+
+    def store_as(self, types: dict[str, str]) -> None:
+        """Give kept columns the Spark types that earlier files gave them, since one NaN changes a type."""
+        known = {name: _STORED_TYPES.get(types.get(stored, "")) for stored, name in self.kept_names.items()}
+        self._kept_types = {name: kind for name, kind in known.items() if kind}
 
     @property
     def kept_names(self) -> dict[str, str]:
@@ -91,7 +98,7 @@ class Source:
         names = {}
         for given in self.kept:
             name = given
-            while given.lower() in _RESULT_COLUMNS and name in self.kept:
+            while given.lower() in self.reserved and name in self.kept:
                 name = f"input_{name}"
             names[name] = given
         return names
@@ -106,6 +113,7 @@ class Source:
             dataset = dataset.numbered(None if positions else self.id_column)
         names = dict.fromkeys([*filter(None, [self.id_column]), *kept.values(), *content, *inputs.names])
         tables = dataset.scan(list(names), self._driver_rows)
+        tables = tables.map(partial(_retyped, self._kept_types)) if self._kept_types else tables
         tables = tables.map(partial(_working_table, self.id_column, kept, content, inputs, positions))
         # A table's fit makes many passes over its rows, and a text's makes two.
         return tables.cache() if dataset.is_costly and not inputs.text else tables
@@ -146,6 +154,13 @@ def _working_table(
             HAS_OWN_ID: own.is_valid(),
         }
     return pa.table(cells | inputs.working_columns(table))
+
+
+def _retyped(types: dict[str, pa.DataType], table: pa.Table) -> pa.Table:
+    try:
+        return columns.with_columns(table, {name: table[name].cast(kind) for name, kind in types.items()})
+    except pa.ArrowException as error:
+        raise InputError(f"A column of --keep-columns no longer has the type that it had. {error}.") from None
 
 
 def _labels(table: pa.Table) -> pa.ChunkedArray:

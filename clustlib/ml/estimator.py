@@ -52,7 +52,7 @@ class Estimator(DeclaredParams, ml.Estimator, DefaultParamsReadable, DefaultPara
         return self._run(Job(data, self.values(), output, options))
 
     def _run(self, job: Job) -> Run:
-        return job.run(self.job, self._method)
+        return job.run(self.job, self._method, self.job)
 
     def _fit(self, dataset: Any) -> FittedModel:
         with library_call():

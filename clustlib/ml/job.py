@@ -24,6 +24,7 @@ from clustlib.runs.results import write_empty_run, write_run
 from clustlib.settings.common import ColumnSettings, InputSettings
 from clustlib.settings.text import FitSettings
 
+TOPIC_COLUMNS = ("name", "subtopic")
 Output = str | PathLike[str] | None
 
 
@@ -38,6 +39,8 @@ class Job:
         self.reading = data.settings if isinstance(data, Dataset) else {}
         if isinstance(data, InputSettings):
             self.reading = asdict(data)
+        if isinstance(data, list | tuple) and isinstance(data and data[0], str):
+            values = values | {"text_column": ("text",)}  # a list has no names to choose among
         # An estimator's own choice of columns goes before the reader's.
         self.values = values | {name: own for name, own in self.reading.items() if not values.get(name)}
 
@@ -69,7 +72,9 @@ class Job:
             raise
         return Run(target, None if self.reading else self.data, temporary=self.output is None)
 
-    def run(self, name: str, method: Callable[[Source], Fit]) -> Run:
+    def run(self, name: str, method: Callable[[Source], Fit], kind: str) -> Run:
+        """`kind` is the job that fitted the model."""
+
         def write(publication: Publication) -> None:
             check_replaceable(publication.target, self.options["overwrite"])
             try:
@@ -79,6 +84,7 @@ class Job:
                     raise
                 write_empty_run(publication.staged, name, self.recorded)
             else:
+                source.reserved = source.reserved | set(TOPIC_COLUMNS if kind in ("fcm", "swarm") else ())
                 fit = method(source)
                 write_run(publication.staged, name, fit, self.recorded | {"content_columns": source.used})
             publication.commit(entries(publication.target))

@@ -21,7 +21,7 @@ from clustlib.io.publishing import entries, published, publishing
 from clustlib.io.reader import is_spark_frame
 from clustlib.methods.model import FIT_SUMMARY, Model, load_model, ml_class, model_folder, save_model
 from clustlib.methods.predict import predict_rows
-from clustlib.ml.job import Job, Output
+from clustlib.ml.job import TOPIC_COLUMNS, Job, Output
 from clustlib.ml.params import DeclaredParams, library_call
 from clustlib.ml.run import Run, as_html, topic_table
 from clustlib.ml.transforming import transform_frame, transform_in_memory
@@ -74,7 +74,7 @@ class FittedModel(DeclaredParams, ml.Model, MLWritable, MLReadable):
         values = {"text_column": self.getOrDefault("textCol"), "driver_rows": driverRows}
         values["model"] = self._folder and self._folder.path
         job = Job(data, values, output, {"overwrite": overwrite, "allow_empty": allowEmpty, "tag": tag})
-        return job.run("predict", lambda source: predict_rows(source, self.fitted))
+        return job.run("predict", lambda source: predict_rows(source, self.fitted), self.fitted.kind)
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -104,6 +104,9 @@ class FittedModel(DeclaredParams, ml.Model, MLWritable, MLReadable):
         names = self._added_names(settings)
 
         def inputs_in(available: list[str]) -> Any:
+            for added in TOPIC_COLUMNS:  # many tables have a `name` of their own
+                if added in names and names[added].lower() in map(str.lower, available):
+                    names[added] = f"topic_{names[added]}"
             if taken := {name.lower() for name in available} & {name.lower() for name in names.values()}:
                 raise InputError(
                     f"The table already has {', '.join(sorted(taken))}. Rename it, or set outputPrefix."

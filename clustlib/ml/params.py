@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import date
 from os import PathLike, fspath
 from typing import Any, ClassVar, Self
 
@@ -82,6 +83,8 @@ def _is_same(value: Any, default: Any) -> bool:
 def _plain(value: Any) -> Any:
     if isinstance(value, PathLike):
         return fspath(value)
+    if isinstance(value, date):
+        return value.isoformat()
     return value.item() if isinstance(value, np.generic) else value
 
 

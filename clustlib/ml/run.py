@@ -19,6 +19,8 @@ from clustlib.engine import columns
 from clustlib.engine.files import Location
 from clustlib.engine.hadoop import locate
 from clustlib.engine.progress import stage
+from clustlib.errors import InputError
+from clustlib.io.names import find_column
 from clustlib.io.reader import as_dataset, parquet_files
 from clustlib.io.source import Source
 from clustlib.ml.params import library_call
@@ -29,6 +31,7 @@ from clustlib.settings.common import ColumnSettings
 from clustlib.settings.export import ExportSettings
 from clustlib.settings.text import DRIVER_ROWS
 from clustlib.text.keywords import topic_name
+from clustlib.text.masking import masked
 
 _SHOWN_ROWS = 30
 
@@ -58,7 +61,7 @@ class Run:
     """
 
     def __init__(self, folder: Location, data: Any = None, *, temporary: bool = False) -> None:
-        self._folder, self._data = folder, data
+        self._location, self._data = folder, data
         self.summary = finished_summary(folder)
         self.clusters: list[dict[str, Any]] = json.loads((folder / CLUSTERS).read_bytes())
         if temporary:
@@ -66,7 +69,13 @@ class Run:
 
     @property
     def path(self) -> str:
-        return self._folder.path
+        return self._location.path
+
+    @property
+    def _folder(self) -> Location:
+        if finished_summary(self._location) != self.summary:
+            raise InputError(f"Another job has written {self._location} since. Open it again with open_run.")
+        return self._location
 
     @cached_property
     def topics(self) -> pd.DataFrame:
@@ -74,7 +83,9 @@ class Run:
             return topic_table(self.clusters)
         topics = self._table("topics")
         topics.insert(2, "name", [topic_name(list(words)) for words in topics["keywords"]])
-        topics = topics.assign(keywords=topics["keywords"].map(list), examples=topics["examples"].map(list))
+        topics = topics.assign(
+            keywords=topics["keywords"].map(list), examples=topics["examples"].map(_masked)
+        )
         order = ["window_start", "size", columns.CLUSTER]
         return topics.sort_values(order, ascending=[True, False, True], ignore_index=True)
 
@@ -129,7 +140,8 @@ class Run:
 
         with library_call(), stage("evaluate"):
             dataset = as_dataset(data)
-            ids = ColumnSettings(id_column=idCol or dataset.settings.get("id_column"))
+            own = find_column(self.summary["settings"].get("id_column") or "", dataset.columns)
+            ids = ColumnSettings(id_column=idCol or dataset.settings.get("id_column") or own)
             source = Source(dataset.numbered(), ids, driverRows, stored=False)
             return evaluate(self._folder, source, labelCol, driverRows)
 
@@ -145,9 +157,15 @@ class Run:
         files = parquet_files(self._folder / name)
         tables = [pq.read_table(io.BytesIO(file.location.read_bytes())) for file in files]
         frame = to_pandas(pa.concat_tables(tables, promote_options="permissive"))
-        for column in {"window_start", "first_seen", "row_time"} & set(frame.select_dtypes("datetimetz")):
-            frame[column] = frame[column].dt.tz_convert(self.summary["settings"]["timezone"])
+        zone = self.summary["settings"].get("timezone", "UTC")
+        for column in frame.select_dtypes("datetimetz"):
+            frame[column] = frame[column].dt.tz_convert(zone)
         return frame
+
+
+def _masked(examples: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+    """Formats 1 and 2 stored them as they were."""
+    return [own | {"excerpt": masked(own["excerpt"])} for own in examples]
 
 
 def open_run(path: str | PathLike[str]) -> Run:

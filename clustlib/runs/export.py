@@ -4,6 +4,7 @@ import json
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +29,14 @@ from clustlib.settings.common import InputSettings
 from clustlib.settings.export import ExportSettings
 from clustlib.settings.stream import StreamSettings
 from clustlib.settings.times import parse_time, zone_named
+from clustlib.text.cleaning import Cleaner
 from clustlib.text.masking import masked, masked_texts
 
 MAX_ROWS = 5_000_000  # five sheets; Excel takes minutes to open more
 _MOST_COLUMNS = 200
 _VECTORS = ("memberships", "features")
+# What a job wrote itself, and the ids by which a reader finds the rows.
+_OWN = (columns.ID, columns.SKIP_REASON, columns.DUPLICATE_GROUP, WINDOW_START, "reason", "score")
 
 
 def export(folder: Location, summary: dict[str, Any], settings: ExportSettings, data: Any) -> str:
@@ -56,7 +60,9 @@ def export(folder: Location, summary: dict[str, Any], settings: ExportSettings, 
         book = Workbook(path := Path(scratch, "book.xlsx"))
         topics = _add_topics(book, folder, summary, chosen, settings)
         names = [name for name in own if name not in (columns.FINGERPRINT, ROW_KEY)] + added
-        tables = (_masked(table, added * settings.mask).select(names) for table in in_order(rows))
+        cleaner = Cleaner(tuple(summary["settings"].get("strip_pattern", ())))
+        private = [name for name in names if name not in _OWN] * settings.mask
+        tables = (_masked(table.select(names), private, cleaner) for table in in_order(rows))
         title = "Rows" if "is_anomaly" in own else "Documents"
         book.add(title, names, _cells(tables, summary), [] if "columns" in summary else added)
         if book.cut_cells:
@@ -144,12 +150,16 @@ def _with_input(
     return rows, list(shown)
 
 
-def _masked(table: pa.Table, names: list[str]) -> pa.Table:
+def _masked(table: pa.Table, names: list[str], cleaner: Cleaner) -> pa.Table:
     """A column of whole numbers may hold phone numbers too, and then becomes text."""
     for name in names:
-        if table[name].type in (pa.string(), pa.int64()) or pa.types.is_nested(table[name].type):
-            texts = as_texts(table[name])
-            if not (hidden := masked_texts(texts)).equals(texts):
+        column = table[name]
+        if pa.types.is_floating(column.type):
+            with suppress(pa.ArrowInvalid):
+                column = pc.if_else(pc.is_nan(column), None, column).cast(pa.int64())
+        if column.type in (pa.string(), pa.int64()) or pa.types.is_nested(column.type):
+            texts = as_texts(column)
+            if not (hidden := masked_texts(cleaner.stripped(texts))).equals(texts):
                 table = columns.with_columns(table, {name: hidden})
     return table
 

@@ -36,6 +36,8 @@ def run():
         np.array(TEXTS),
         FRAME["text"].rename("正文"),
         pa.array(TEXTS),
+        FRAME["text"].unique(),
+        pd.Index(TEXTS),
         ROWS,
         FRAME,
         pa.table(FRAME),
@@ -171,3 +173,22 @@ def test_small_input_needs_no_java_in_any_job(tmp_path):
     )
     assert done.stdout.endswith("[0, 0, 0, 0, 0, 0, 0, 0, 2]\n"), done.stderr
     assert "needs Java 17" in done.stderr
+
+
+def test_a_table_with_a_name_of_its_own_is_transformed(run):
+    found = run.model.transform(FRAME.assign(name="mine"))
+    assert (set(found["name"]), set(found["topic_name"])) == ({"mine"}, set(run.topics["name"]))
+
+
+def test_a_run_is_evaluated_by_its_own_ids_and_keeps_pandas_bins():
+    frame = pd.DataFrame(ROWS).drop(columns="id").assign(key=range(89, -1, -1), band=pd.cut(range(90), 2))
+    run = clustlib.FuzzyTopics(textCol="text", idCol="key", keepCols="band").run(frame)
+    assert run.evaluate(frame)["nmi"] == 1
+    assert set(run.assignments["band"]) == set(frame["band"].astype(str))
+    assert run.model.run(TEXTS[:3]).summary["rows"] == 3
+
+
+def test_a_run_whose_folder_was_rewritten_says_so(tmp_path):
+    first, _ = (clustlib.FuzzyTopics().run(texts, tmp_path, overwrite=True) for texts in (TEXTS, TEXTS[:70]))
+    with pytest.raises(clustlib.InputError, match="Open it again"):
+        len(first.assignments)

@@ -2,6 +2,7 @@ import datetime
 import os
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from clustlib.cli.main import main
@@ -177,3 +178,19 @@ def test_runs_of_the_other_jobs_are_exported(run, cli, exported, tmp_path, job, 
     book = exported(tmp_path / "run")
     assert book[sheet]
     assert len(book["Documents"]) == len(ROWS)
+
+
+def test_identifiers_are_masked_in_every_column_but_the_id_unless_asked_for(cli, exported, tmp_path):
+    rows = [
+        row | {"text": f"{row['text']} 13812345678 CUST-77", "phone": 13912345678.0}
+        for row in planted([20, 20])
+    ]
+    pd.DataFrame(rows).to_parquet(tmp_path / "a.parquet")
+    flags = ("--keep-columns", "text,phone", "--strip-pattern", r"CUST-\d+")
+    assert cli("fcm", "--input", tmp_path / "a.parquet", "--output", tmp_path / "run", *flags).status == 0
+    book = exported(tmp_path / "run")
+    assert {(row["text"].split()[-1], row["phone"]) for row in book["Documents"]} == {
+        ("138****5678", "139****5678")
+    }
+    whole = exported(tmp_path / "run", "--no-mask")["Documents"]
+    assert {(row["text"][-19:], row["phone"]) for row in whole} == {("13812345678 CUST-77", 13912345678)}

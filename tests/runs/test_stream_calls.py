@@ -297,6 +297,8 @@ def test_the_state_stays_bounded_and_a_call_computes_only_its_own_day(tmp_path, 
         (DAYS[2], ("--replay-from", "2024-03-02"), "--discard-windows"),
         (day(5, [5]), ("--replay-from", "1970-01-01"), "3 window(s) from 2024-03-01 to 2024-03-04"),
         (day(6, [5]), only(6), "gap"),
+        (UNDATED, ("--replay-from", "2024-03-05"), "No row with a usable time"),
+        (day(5, [5]), ("--id-column", "label"), "--id-column was None"),
         (day(5, [5]), ("--window", "6h"), "--window was '1d'"),
         (day(5, [5]), ("--keep-columns", "label"), "--keep-columns was"),
         ([row | {"time": "Tuesday"} for row in day(5, [20])], (), "such as 'Tuesday'"),
@@ -342,3 +344,50 @@ def test_a_folder_of_other_files_is_left_alone(cli, tmp_path):
     (tmp_path / "run/notes.txt").write_text("mine")
     assert cli(*command(DAYS[1], tmp_path / "run", "--overwrite")).status == 2
     assert os.listdir(tmp_path / "run") == ["notes.txt"]
+
+
+def test_a_mistyped_date_does_not_make_the_next_days_late(cli, tmp_path):
+    typo = DAYS[1][0] | {"id": "typo", "time": "2025-03-01"}
+    assert "1 rows lie far ahead of 2024-03-01" in cli(*command([*DAYS[1], typo], tmp_path / "run")).err
+    for rows in (DAYS[2][:30], DAYS[2][30:], DAYS[4]):
+        cli(*command(rows, tmp_path / "run"))
+        assert counts(tmp_path / "run") == {}
+    cli(*command([*DAYS[1], *DAYS[2], *DAYS[4], typo], tmp_path / "once"))
+    assert results(tmp_path / "run") == results(tmp_path / "once")
+    cli(*command(DAYS[4], tmp_path / "run", "--start", "2024-03-04", "--end", "2025-03-02"))
+    assert "typo" not in assignments(tmp_path / "run")
+
+
+def test_an_older_day_with_corrected_texts_keeps_its_topics_even_after_they_retired(cli, tmp_path):
+    run, later = tmp_path / "run", [row for number in range(2, 8) for row in day(number, [0, 0, 8])]
+    cli(*command(DAYS[1] + later, run, "--decay", 0.1))
+    before = topics(run)
+    corrected = [row | {"text": row["text"] + "."} for row in DAYS[1]]
+    assert cli(*command(corrected, run, "--decay", 0.1, *only(1))).status == 0
+    assert (counts(run), topics(run)) == ({"late": 40, "removed": 40}, before)
+
+
+def test_a_row_whose_time_is_mended_is_stored_once(cli, run):
+    cli(*command([{"id": "stray", "time": "1999-01-01", "text": "meteor"}], run))
+    cli(*command([UNDATED[0] | {"time": "2024-03-04 13:00"}], run))
+    rows = results(run)["assignments"]
+    assert [(row["id"], row["skip_reason"]) for row in rows[-2:]] == [
+        ("stray", "bad_time"),
+        ("undated", None),
+    ]
+    assert len(rows) == len(ALL) + 1
+
+
+def test_count_windows_keep_a_row_that_is_only_alike_in_a_rewritten_file(cli, tmp_path):
+    for number in (1, 2):
+        rows = [{"text": text} for text in ["great product", *(row["text"] for row in DAYS[number])]]
+        cli(*command(rows, tmp_path / "run", "--window-size", 30))
+    assert read_json(tmp_path / "run/summary.json")["rows"] == 82
+
+
+def test_a_gap_in_a_kept_column_and_a_file_of_no_rows_stop_nothing(tmp_path):
+    estimator = clustlib.StreamTopics(timeCol="time", keepCols=["label", "name"])
+    for rows in (DAYS[1], [DAYS[2][0] | {"label": float("nan")}], []):
+        run = estimator.run([row | {"name": "mine"} for row in rows], tmp_path)
+    assert run.assignments["label"].fillna(-1).value_counts().to_dict() == {0: 20, 1: 20, -1: 1}
+    assert set(run.assignments["name"]) == {"mine"}

@@ -71,13 +71,7 @@ def recounted(
     for (window, _), row in rows.items():
         row["share"] = row["size"] / max(1, totals[window])
         row["unique_size"] = min(row["size"], max(1, row["unique_size"]))
-    return [
-        pa.Table.from_pylist(
-            [row for row in table.values() if row["size"] or row["status"] == "ended"],
-            topics_schema(settings),
-        )
-        for table in (*tables, added)
-    ]
+    return [pa.Table.from_pylist(list(own.values()), topics_schema(settings)) for own in (*tables, added)]
 
 
 def _empty_row(window: int, cluster: int, model: StreamModel, settings: StreamSettings) -> dict[str, Any]:

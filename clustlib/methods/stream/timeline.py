@@ -108,7 +108,7 @@ def read_arrivals(tables: Blocks[pa.Table], settings: StreamSettings, stored: Co
         order = _date_order(tables.reduce(_possible_orders))
     stamped = tables.map(partial(_stamped, settings, order)).cache()
     if settings.window_size:
-        return Arrivals(Timeline.of(stamped))
+        return Arrivals(Timeline.of(stamped.map(partial(_keyed_by_file, stamped.reduce(_file_sums)))))
     found = stamped.reduce(_window_counts)
     strays = _stray_windows(found.rows, stored, settings)
     timeline = Timeline.of(stamped.map(partial(_within_bounds, settings, strays)))
@@ -120,7 +120,9 @@ def read_arrivals(tables: Blocks[pa.Table], settings: StreamSettings, stored: Co
 
 def with_count_windows(tables: Blocks[pa.Table], first: int, rows_before: int, size: int) -> Blocks[pa.Table]:
     """The rows numbered in the files' order, in windows of that size, of which one starts at `first`."""
-    lengths: Counter[str] = tables.reduce(_last_rows, Counter.__or__, Counter())
+    lengths: Counter[str] = tables.reduce(
+        lambda table: _by_file(table, table[columns.ROW], "max"), Counter.__or__, Counter()
+    )
     names = pa.array(sorted(lengths), pa.string())
     starts = np.cumsum([0, *(lengths[name] for name in sorted(lengths))])
 
@@ -146,8 +148,10 @@ def with_count_windows(tables: Blocks[pa.Table], first: int, rows_before: int, s
     return routed.shuffle(keys).map(numbered).map_partitions(resized).cache()
 
 
-def _last_rows(table: pa.Table) -> Counter[str]:
-    found = table.group_by(columns.FILE).aggregate([(columns.ROW, "max")])
+def _by_file(table: pa.Table, values: Array, how: str) -> Counter[str]:
+    found = (
+        pa.table({"file": table[columns.FILE], "value": values}).group_by("file").aggregate([("value", how)])
+    )
     return Counter(dict(zip(*found.to_pydict().values(), strict=True)))
 
 
@@ -202,13 +206,30 @@ def _stamped(settings: StreamSettings, order: str | None, table: pa.Table) -> pa
         minutes, indices = np.unique(instants.fill_null(0).to_numpy() // 60, return_inverse=True)
         starts = np.array([calendar.floor(60 * minute) for minute in minutes.tolist()], np.int64)
         windows = pa.array(starts[indices], mask=instants.is_null().to_numpy(zero_copy_only=False))
-    # Without a time, only its place in a file tells a row with no id from another of the same text.
-    named = pc.or_(table[HAS_OWN_ID], instants.is_null()).to_numpy()
-    content = table[columns.FINGERPRINT].to_numpy().view(np.uint64)
+    content, named = table[columns.FINGERPRINT].to_numpy().view(np.uint64), table[HAS_OWN_ID].to_numpy()
     keys = mix(mix(content + hash_strings(table[columns.ID]) * named) + mix(instants.fill_null(0).to_numpy()))
     texts = masked_texts(Cleaner(settings.strip_pattern).stripped(table[columns.TEXT].combine_chunks()))
     added = {ROW_TIME: pc.multiply(instants, 1_000_000).cast(INSTANT), ROW_KEY: keys.view(np.int64)}
     return columns.with_columns(table, added | {columns.TEXT: texts, WINDOW: windows})
+
+
+def undated_keys(table: pa.Table) -> Array:
+    """Without a time, a row is known by its text and its id, or else its place in its file."""
+    content = table[columns.FINGERPRINT].to_numpy().view(np.uint64)
+    return mix(content + hash_strings(table[columns.ID])).view(np.int64)
+
+
+def _file_sums(table: pa.Table) -> Counter[str]:
+    cells = mix(table[columns.FINGERPRINT].to_numpy().view(np.uint64) + mix(table[columns.ROW].to_numpy()))
+    return _by_file(table, cells >> np.uint64(32), "sum")
+
+
+def _keyed_by_file(sums: Counter[str], table: pa.Table) -> pa.Table:
+    """In count windows, a row without an id comes again only with all of its file."""
+    files = table[columns.FILE].combine_chunks().dictionary_encode()
+    own = mix(np.array([sums[name] for name in files.dictionary.to_pylist()]))[files.indices.to_numpy()]
+    placed = mix(own + table[columns.ROW].to_numpy().view(np.uint64)).view(np.int64)
+    return columns.with_columns(table, {ROW_KEY: np.where(table[HAS_OWN_ID], table[ROW_KEY], placed)})
 
 
 def _unread_example(table: pa.Table) -> str:
@@ -240,7 +261,9 @@ def _stray_windows(rows: Counter[int], stored: Counter[int], settings: StreamSet
 
 def _within_bounds(settings: StreamSettings, strays: list[int], table: pa.Table) -> pa.Table:
     is_stray = pc.is_in(table[WINDOW], pa.array(strays, pa.int64()))
-    table = columns.with_columns(table, {WINDOW: pc.if_else(is_stray, None, table[WINDOW])})
+    windows = pc.if_else(is_stray, None, table[WINDOW])
+    keys = np.where(windows.is_null().to_numpy(), undated_keys(table), table[ROW_KEY].to_numpy())
+    table = columns.with_columns(table, {WINDOW: windows, ROW_KEY: keys})
     if settings.bounds == (None, None):
         return table
     return table.filter(is_within(table, *settings.bounds) | table[WINDOW].is_null().to_numpy())

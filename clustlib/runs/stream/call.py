@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from clustlib.engine import columns
-from clustlib.engine.blocks import Blocks, LocalBlocks
+from clustlib.engine.blocks import LocalBlocks
 from clustlib.engine.progress import log, stage, warn
 from clustlib.engine.tables import conformed, spark_schema
 from clustlib.errors import InputError, NoRows
@@ -21,24 +21,21 @@ from clustlib.methods.stream.fit import (
     first_analyser,
     read_rows,
     stream_model,
-    undated_rows,
 )
 from clustlib.methods.stream.model import WINDOW_START
-from clustlib.methods.stream.repeats import KNOWN, row_keys, with_known
 from clustlib.methods.stream.timeline import (
     WINDOW,
     Arrivals,
     Timeline,
-    is_within,
     window_numbers,
     with_count_windows,
 )
 from clustlib.methods.stream.topic_rows import topics_schema
 from clustlib.methods.stream.tracker import Tracker
 from clustlib.runs.results import write_description
-from clustlib.runs.stream import revising
+from clustlib.runs.stream import open_windows, revising
 from clustlib.runs.stream.folder import StreamFolder
-from clustlib.runs.stream.ledger import UNDATED, WINDOWS, Ledger
+from clustlib.runs.stream.ledger import WINDOWS, Ledger
 from clustlib.runs.stream.page import stream_page
 from clustlib.settings.stream import StreamSettings
 from clustlib.text.analysis import Analyser
@@ -62,7 +59,7 @@ def add_to_stream(
         _check_gap(ledger, given, settings)
 
     with stage("compare"):
-        held, first, removed = _reopened(folder, given, settings)
+        held, first, removed = open_windows.reopened(folder, given, settings)
         tables, repeats = revising.new_rows(folder, given, held.tables, first, settings)
         through = ledger.through if ledger else 0
         if settings.window_size:
@@ -71,12 +68,10 @@ def add_to_stream(
         new = Timeline.of(tables) if repeats or settings.window_size else given
         changes, gone = revising.remove_unlisted(folder, given, first, settings)
         schema = new.tables.union(held.tables).reduce(_row_schema, lambda one, _: one, pa.schema([]))
-        current, late = new.between(first, inf), new.between(-inf, first - 1)
-        if held.counts.rows and not (removed or current.counts.rows[int(first)]):
-            first += 1  # nothing changes in the open window
-        elif held.counts.rows:
-            both = held.tables.union(current.tables).map(lambda table: conformed(table, schema))
-            current = Timeline(both, held.counts + current.counts)
+        late = new.between(-inf, first - 1)
+        current, first = open_windows.to_compute(
+            held, new.between(first, inf), first, removed, schema, settings
+        )
         if ledger:
             folder.drop_from(int(first))
 
@@ -84,7 +79,7 @@ def add_to_stream(
         analyser = first_analyser(current, settings)
     tracker, stored = Tracker(folder.state(), analyser, settings), assignment_schema(schema, settings)
     tracker.track(current, lambda batch: folder.add(batch, tracker.state, stored))
-    opened = _keep_open(folder, current, first, schema)
+    opened = open_windows.keep_open(folder, current, first, schema, settings)
     newest, through = _extent(ledger, new, settings)
 
     with stage("write"):
@@ -92,11 +87,10 @@ def add_to_stream(
             model = stream_model(tracker, inputs, _topics_of(folder, newest, settings))
             revising.recount(folder, changes, model, settings)
             revising.add_late(folder, late, model, stored, settings)
-        if new.counts.undated:
-            folder.add_rows(UNDATED, 0, 0, undated_rows(new), stored)
+        revising.revise_undated(folder, new, stored)
     counts = {"late": late.counts.total, "already_stored": repeats, "outside_range": arrivals.outside}
     counts["removed"] = removed + gone
-    _announce(counts)
+    _announce(counts, bool(source and source.id_column))
     fit = describe_stream(tracker, inputs, _topics_of(folder, newest, settings), newest)
     skipped = sum((Counter(part.skipped) for part in folder.parts), Counter[str]())
     whole = replace(fit.stats, rows=sum(part.rows for part in folder.parts), skipped=skipped)
@@ -122,10 +116,14 @@ def _lasting(
         known = ledger.settings["text_column"] if ledger and not source.settings.text_column else []
         found = tuple(filter(None, (find_column(name, source.columns) for name in known)))
         inputs = Inputs(found) if found and len(found) == len(known) else source.text_inputs()
+        source.store_as(dict(own.rsplit(" ", 1) for own in ledger.settings["keep_columns"]) if ledger else {})
+        lasting["id_column"] = source.settings.id_column and name_key(source.settings.id_column)
         kept = spark_schema(pa.schema((name, source.type_of(own)) for name, own in source.kept_names.items()))
         lasting["keep_columns"] = [f"{own.name} {own.dataType.simpleString()}" for own in kept]
         lasting["text_column"] = list(map(name_key, inputs.text))
-    elif ledger and settings.replaced:
+    elif ledger:
+        if not settings.replaced:
+            warn("The input has no rows, so the stream stays as it was.")
         lasting, inputs = ledger.settings | lasting, Inputs(tuple(ledger.settings["text_column"]))
     else:
         raise NoRows
@@ -148,40 +146,9 @@ def _check_gap(ledger: Ledger | None, given: Timeline, settings: StreamSettings)
         warn(f"No row lies from {resume} until {show(first)}; those windows count as empty.")
 
 
-def _reopened(folder: StreamFolder, given: Timeline, settings: StreamSettings) -> tuple[Timeline, float, int]:
-    """The open window's rows that stay, the first window that may be computed, and how many rows go."""
-    ledger, none = folder.ledger, Timeline.of(LocalBlocks([]))
-    if not ledger:
-        return none, -inf, 0
-    closed = max((part.last for part in folder.overlapping(-inf, inf)), default=-(2**62))
-    if (replay := settings.instant("replay_from")) is not None and replay <= closed:
-        return none, replay, revising.check_replay(folder, given, replay, settings)
-    if ledger.open is None:
-        return none, ledger.through if settings.window_size else closed + 1, 0
-    rows: Blocks[pa.Table] = folder.open_rows()
-    removed = 0
-    if (bounds := settings.replaced) and settings.calendar.floor(bounds[0]) <= ledger.open < bounds[1]:
-        inside = rows.map(lambda table: table.filter(is_within(table, *bounds)))
-        marked = with_known(inside, given.tables.map(row_keys))
-        removed = marked.reduce(lambda table: int((~table[KNOWN].to_numpy()).sum()), empty=0)
-        rows = rows.map(lambda table: table.filter(~is_within(table, *bounds)))
-    return Timeline.of(rows), ledger.open, removed
-
-
 def _row_schema(table: pa.Table) -> pa.Schema:
     """What the state keeps of a row."""
     return table.select([*columns.without_internal(table).column_names, columns.TEXT, WINDOW]).schema
-
-
-def _keep_open(folder: StreamFolder, computed: Timeline, first: float, schema: pa.Schema) -> int | None:
-    """Keep the rows of the newest window that has any, and give that window."""
-    opened = folder.ledger.open if folder.ledger else None
-    if computed.counts.rows:
-        opened = max(computed.counts.rows)
-        folder.set_open_rows(computed.between(opened, opened).tables, schema)
-    elif opened is not None and first <= opened:
-        folder.set_open_rows(computed.tables, opened := None)
-    return opened
 
 
 def _extent(ledger: Ledger | None, new: Timeline, settings: StreamSettings) -> tuple[int, int]:
@@ -192,6 +159,8 @@ def _extent(ledger: Ledger | None, new: Timeline, settings: StreamSettings) -> t
     elif new.counts.rows:
         last, rows = max(new.counts.rows), new.counts.total + (ledger.through if ledger else 0)
         reached.append((last, rows if settings.window_size else settings.calendar.after(last)))
+    if not reached:
+        raise InputError("No row with a usable time lies in the windows from --replay-from on.")
     return max(reached)
 
 
@@ -206,9 +175,16 @@ def _topics_of(folder: StreamFolder, window: int, settings: StreamSettings) -> p
     return topics.filter(window_numbers(topics[WINDOW_START]) == window)
 
 
-def _announce(counts: dict[str, int]) -> None:
+def _announce(counts: dict[str, int], has_ids: bool) -> None:
     if counts["already_stored"]:
-        log.info("%s rows are stored already.", f"{counts['already_stored']:,}")
+        alike = f"{counts['already_stored']:,} rows are stored already"
+        if has_ids:
+            log.info("%s.", alike)
+        else:
+            warn(
+                f"{alike}, going by their time and text. "
+                "With --id-column, rows that are only alike are all added."
+            )
     messages = {
         "late": "rows are late for their windows, and join the topics that those have.",
         "outside_range": "rows lie before --start or from --end on, and are not added.",

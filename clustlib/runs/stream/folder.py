@@ -74,7 +74,8 @@ class StreamFolder:
         """As they were before this call."""
         prefixes = [f"{part.name}." for part in parts]
         files = parquet_files(self.target / ASSIGNMENTS, prefixes) if prefixes else []
-        return read_parquet(files, names, self._settings.driver_rows)[0]
+        # A hundred rows' keys take less room than one row's text.
+        return read_parquet(files, names, self._settings.driver_rows * (100 if names else 1))[0]
 
     def open_rows(self) -> Blocks[pa.Table]:
         return read_parquet(parquet_files(self.target / OPEN_ROWS), None, self._settings.driver_rows)[0]
@@ -112,8 +113,7 @@ class StreamFolder:
             for kind in ("updates", "snapshot"):
                 (self.staged / HISTORY / f"{part.name}-{kind}").delete()
             if part.first >= window:
-                self._remove_files(part, ASSIGNMENTS, TOPICS)
-                self.parts.remove(part)
+                self.remove(part)
                 continue
             if updates:
                 write_saved(self.staged / HISTORY / f"{part.name}-updates", saved_updates(updates))
@@ -146,6 +146,10 @@ class StreamFolder:
         if stats.rows:
             self._write(ASSIGNMENTS, part, tables, schema or stats.schema)
         return self._update(part, rows=stats.rows, skipped=dict(stats.skipped))
+
+    def remove(self, part: Part) -> None:
+        self._remove_files(part, ASSIGNMENTS, TOPICS)
+        self.parts.remove(part)
 
     def set_topics(self, part: Part, topics: pa.Table) -> None:
         self._write(TOPICS, part, LocalBlocks([topics]), topics.schema)

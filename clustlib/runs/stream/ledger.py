@@ -37,7 +37,7 @@ class Ledger:
     date_order: str | None
     newest: int  # the latest window, with rows or not
     through: int  # the instant, or the number of rows, up to which the stream has run
-    open: int | None  # the window whose rows the state holds, so that more can be added
+    open: int | None  # the first window whose rows the state holds, so that more can be added
     parts: list[Part] = field(default_factory=list)
 
     def write(self, folder: Location) -> None:

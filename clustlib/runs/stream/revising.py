@@ -8,17 +8,26 @@ import numpy as np
 import pyarrow as pa
 
 from clustlib.engine import columns
-from clustlib.engine.blocks import Blocks, caching
+from clustlib.engine.blocks import Blocks, LocalBlocks, caching
 from clustlib.engine.progress import warn
 from clustlib.engine.strings import hash_strings
+from clustlib.engine.tables import conformed
 from clustlib.errors import InputError
 from clustlib.io.source import HAS_OWN_ID
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
+from clustlib.methods.stream.fit import undated_rows
 from clustlib.methods.stream.late import Changes, assign_late, changes_by, recounted, window_state
 from clustlib.methods.stream.model import WINDOW_START, StreamModel
 from clustlib.methods.stream.repeats import KNOWN, row_keys, unseen, with_known
-from clustlib.methods.stream.timeline import ROW_KEY, WINDOW, Timeline, is_within, window_numbers
+from clustlib.methods.stream.timeline import (
+    ROW_KEY,
+    WINDOW,
+    Timeline,
+    is_within,
+    undated_keys,
+    window_numbers,
+)
 from clustlib.runs.stream.folder import StreamFolder
 from clustlib.runs.stream.ledger import LATE, UNDATED, Part
 from clustlib.settings.stream import StreamSettings
@@ -59,9 +68,8 @@ def _id_keys(settings: StreamSettings, table: pa.Table) -> Array:
     """For the rows of formats 1 and 2, which have no keys: the id, within its time window."""
     starts = table[WINDOW if WINDOW in table.column_names else WINDOW_START]
     windows = window_numbers(starts) * (not settings.window_size)
-    # With no window to tie it to, `today.csv:17` names another row every day.
-    if settings.window_size and HAS_OWN_ID in table.column_names:
-        windows = ~table[HAS_OWN_ID].to_numpy()
+    if HAS_OWN_ID in table.column_names:  # `today.csv:17` names another row in each file, and matches none
+        windows = windows + ~table[HAS_OWN_ID].to_numpy()
     return mix(hash_strings(table[columns.ID]) + mix(windows)).view(np.int64)
 
 
@@ -115,6 +123,18 @@ def _kept_and_gone(part: Part, settings: StreamSettings, table: pa.Table) -> tup
     return table.filter(~gone), table.filter(gone)
 
 
+def revise_undated(folder: StreamFolder, new: Timeline, schema: pa.Schema) -> None:
+    """All rows without a usable time are one part. One that has now come with a time leaves it."""
+    parts = [part for part in folder.of_kind(UNDATED) if part.has_keys]
+    dated = new.between(-inf, inf).tables.map(undated_keys) if parts else LocalBlocks([])
+    marked = with_known(folder.assignments(parts), dated)
+    if new.counts.undated or marked.reduce(lambda table: int(table[KNOWN].to_numpy().sum()), empty=0):
+        rows = marked.map(lambda table: table.filter(~table[KNOWN].to_numpy())).union(undated_rows(new))
+        folder.add_rows(UNDATED, 0, 0, rows.map(lambda table: conformed(table, schema)).cache(), schema)
+        for part in parts:
+            folder.remove(part)
+
+
 def add_late(
     folder: StreamFolder, late: Timeline, model: StreamModel, schema: pa.Schema, settings: StreamSettings
 ) -> None:
@@ -122,6 +142,11 @@ def add_late(
     for some in (windows[at : at + _LATE_WINDOWS] for at in range(0, len(windows), _LATE_WINDOWS)):
         parts = [part for part in folder.parts if any(part.first <= window <= part.last for window in some)]
         states = {own.window: window_state(own) for own in folder.updates(parts) if own.window in some}
+        if bare := [window for window in some if window not in states]:
+            warn(
+                f"{settings.show(bare[0])} had no topics, so its rows can only join the live ones. "
+                f"To find its own, give all rows from then on with --replay-from {settings.show(bare[0])}."
+            )
         with caching():
             rows = late.between(some[0], some[-1]).tables
             assigned = rows.map(partial(assign_late, model, states, settings)).cache()
