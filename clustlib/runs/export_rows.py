@@ -107,7 +107,4 @@ def _keys(table: pa.Table) -> Array:
 
 def _sorted(table: pa.Table) -> pa.Table:
     keys = _keys(table)
-    order = pa.table(
-        {name: keys[name] for name in ("window", "cluster", "merit")} | {"id": table[columns.ID]}
-    )
-    return table.take(pc.sort_indices(order, [(name, "ascending") for name in order.column_names]))
+    return table.take(np.lexsort([keys[name] for name in ("tie", "merit", "cluster", "window")]))

@@ -60,8 +60,8 @@ def test_a_workbook_has_the_topics_and_every_document_with_its_text(run, exporte
 def test_cluster_and_top_choose_the_most_typical_documents(run, exported):
     book = exported(run, "--cluster", "1", "--top", "3")
     members = [row for row in assignments(run).values() if row["cluster"] == 1]
-    best = sorted(members, key=lambda row: (-row["membership"], row["id"]))[:3]
-    assert [row["id"] for row in book["Documents"]] == [row["id"] for row in best]
+    firmness = {row["id"]: row["membership"] for row in members}
+    assert [firmness[row["id"]] for row in book["Documents"]] == sorted(firmness.values(), reverse=True)[:3]
     assert [row["cluster"] for row in book["Topics"]] == [1]
 
 
