@@ -164,7 +164,42 @@ def sensors(rows=12_000, seed=0):
     return frame.assign(采集时间=frame["采集时间"].dt.strftime("%Y年%m月%d日 %H:%M:%S"))
 
 
-TRADES = {trade.__name__: trade for trade in (payments, expenses, logins, sensors)}
+def dispensing(rows=9000, seed=0):
+    """A hospital pharmacy. It was written after the method was settled, and nothing was tuned on it."""
+    random = np.random.default_rng(seed)
+    nurse = zipf(random, 60, rows)
+    ward = nurse % 4
+    drug = np.where(
+        random.random(rows) < 0.6, zipf(random, 10, rows), 10 + 5 * ward + random.integers(5, size=rows)
+    )
+    usual, price = random.integers(1, 30, 30)[drug], random.lognormal(1, 1.5, 30)[drug]
+    packs = 1 + random.poisson(usual)
+    hours = np.where(ward == 0, random.uniform(0, 24, rows), random.triangular(7, 10, 20, rows))
+    frame = pd.DataFrame(
+        {
+            "ward": np.array(["emergency", "surgery", "oncology", "maternity"])[ward],
+            "staff_id": 4000 + nurse,
+            "drug": named("drug {}", drug),
+            "packs": packs,
+            "cost": (packs * price * random.uniform(0.95, 1.05, rows)).round(2),
+            "copay": random.gamma(2, 6, rows).round(2) * (random.random(rows) < 0.3),
+            "prescription": named("RX-{:06}", random.permutation(rows)),
+            "dispensed": moments(random, hours, 7),
+        }
+    )
+    planter = Planter(frame, random)
+    frame = planter.frame
+    frame.loc[planter.pick("quantity", usual < 12), ["packs", "cost"]] *= 8
+    frame.loc[planter.pick("quantity", usual >= 12), "cost"] *= 10  # a slipped decimal point
+    frame.loc[planter.pick("rare_pairing", (ward == 3) & (drug < 10)), "drug"] = named(
+        "drug {}", np.arange(20, 25)
+    )
+    planter.move(planter.pick("odd_time", ward > 0), "dispensed", (0, 4))
+    frame = planter.repeat("dispensed", 20 * 86400)
+    return frame.assign(dispensed=frame["dispensed"].dt.strftime("%Y-%m-%dT%H:%M:%S+02:00"))
+
+
+TRADES = {trade.__name__: trade for trade in (payments, expenses, logins, sensors, dispensing)}
 SHAPES = {
     "log-normal": lambda random, scale: (scale * random.lognormal(4, 1, len(scale))).round(2),
     "narrow log-normal": lambda random, scale: (scale * random.lognormal(4, 0.3, len(scale))).round(2),

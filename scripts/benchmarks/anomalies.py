@@ -1,23 +1,27 @@
-"""`anomalies` beside its peers: python scripts/benchmarks/anomalies.py [numeric blobs text speed]."""
+"""`anomalies` beside its peers: python scripts/benchmarks/anomalies.py [PART…].
+
+The parts are numeric (which needs PyOD), blobs, trades, clean, text, speed and payments.
+"""
 
 import argparse
-import contextlib
-import io
+import itertools
 import json
 import sys
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
-from common import CLUSTLIB, DATA, SCRATCH, large_table, read_corpus, timed
+from common import CLUSTLIB, DATA, ROOT, SCRATCH, large_table, read_corpus, timed
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from sklearn.preprocessing import scale
 
-from clustlib.cli.main import main as clustlib
+from clustlib import AnomalyDetector
+
+sys.path.insert(0, str(ROOT))
+from tests import trades as generated
 
 HOME = SCRATCH / "anomalies"
 BLOBS = {
@@ -46,23 +50,50 @@ scored.select("id", "prediction", distance.alias("score")).write.mode("overwrite
 """
 
 
+PAYMENTS_MLLIB = """
+import sys
+from pyspark.ml import Pipeline
+from pyspark.ml.clustering import KMeans
+from pyspark.ml.feature import OneHotEncoder, StandardScaler, StringIndexer, VectorAssembler
+from pyspark.ml.functions import vector_to_array
+from pyspark.sql import SparkSession, functions as F
+
+spark = (SparkSession.builder.master("local[*]").config("spark.driver.memory", "6g")
+         .config("spark.driver.host", "127.0.0.1").config("spark.ui.enabled", "false").getOrCreate())
+rows = spark.read.parquet(sys.argv[1])
+rows = rows.withColumns({"hour": F.hour("paid_at"), "weekday": F.dayofweek("paid_at")})
+names = ["department", "vendor", "method"]
+codes, flags = [name + "_code" for name in names], [name + "_flags" for name in names]
+model = Pipeline(stages=[
+    StringIndexer(inputCols=names, outputCols=codes),
+    OneHotEncoder(inputCols=codes, outputCols=flags),
+    VectorAssembler(inputCols=["amount", "hour", "weekday", *flags], outputCol="raw"),
+    StandardScaler(inputCol="raw", outputCol="features"),
+    KMeans(k=8, seed=0),
+]).fit(rows)
+centres = model.stages[-1].clusterCenters()
+scored = model.transform(rows).select(
+    "id", "prediction", vector_to_array("features").alias("x"),
+    F.lit([centre.tolist() for centre in centres])[F.col("prediction")].alias("c"))
+squares = F.aggregate(F.zip_with("x", "c", lambda x, c: (x - c) * (x - c)), F.lit(0.0), lambda a, b: a + b)
+scored.select("id", "prediction", F.sqrt(squares).alias("score")).write.mode("overwrite").parquet(sys.argv[2])
+"""
+
+
 def detect(frame):
-    """The command's scores and flags, in the frame's order. Every call shares one Spark session."""
-    frame.assign(id=range(len(frame))).to_parquet(HOME / "input.parquet", index=False)
-    arguments = [
-        "anomalies",
-        "--input",
-        str(HOME / "input.parquet"),
-        "--output",
-        str(HOME / "run"),
-        "--overwrite",
-    ]
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as errors:
-        status = clustlib(arguments)
-    if status:
-        sys.exit(errors.getvalue())
-    found = pd.read_parquet(HOME / "run" / "assignments").astype({"id": int}).sort_values("id")
-    return found["score"].fillna(0).to_numpy(), found["is_anomaly"].eq(True).to_numpy()
+    """The default scores and flags, in the frame's order. In process, which gives the same as Spark."""
+    run = AnomalyDetector(driverRows=200_000).run(frame.assign(id=range(len(frame))))
+    found = run.assignments.astype({"id": int}).sort_values("id")
+    return found["score"].fillna(0).to_numpy(), found["is_anomaly"].fillna(False).to_numpy(bool)
+
+
+def pyod_peers(rows):
+    """On standardised columns, with PyOD's own threshold, which flags 10%."""
+    from pyod.models import cblof, ecod, knn
+
+    detectors = {"ECOD": ecod.ECOD(), "KNN": knn.KNN(), "CBLOF": cblof.CBLOF(random_state=0)}
+    fitted = {name: detector.fit(scale(rows)) for name, detector in detectors.items()}
+    return {name: (own.decision_scores_, own.labels_ > 0) for name, own in fitted.items()}
 
 
 def peers(rows):
@@ -98,9 +129,9 @@ def numeric(_):
     for path in sorted((DATA / "numeric").glob("*.csv.gz")):
         table = pd.read_csv(path)
         truth = table.pop("label")
-        found = {
-            method: quality(truth, *result) for method, result in all_methods(table.to_numpy(float)).items()
-        }
+        rows = table.to_numpy(float)
+        methods = all_methods(rows) | pyod_peers(rows)
+        found = {method: quality(truth, *result) for method, result in methods.items()}
         results[path.name.split(".")[0]] = pd.DataFrame(found).stack()
     show("Labelled tables", results)
 
@@ -129,21 +160,75 @@ def text(options):
         show(f"{name}, each class in turn mixed into the others at 2%", results)
 
 
-def speed(options):
-    table, run = large_table(options.rows), HOME / "large-run"
+def trades(_):
+    results = {}
+    for name, trade in generated.TRADES.items():
+        for seed in range(5):
+            frame = trade(seed=seed)
+            planted = frame.pop("planted").to_numpy() != ""
+            _, flags = detect(frame)
+            results[f"{name} {seed}"] = {
+                "of 25": flags[planted].sum(),
+                "% of others": 100 * flags[~planted].mean(),
+            }
+    show("Flagged in generated tables; the others include the first copy of each duplicate", results)
+
+
+def clean(_):
+    layouts = list(itertools.product((1, 3), (False, True)))
+    results = {
+        shape: {
+            f"{columns} columns{', groups' * grouped}": 100
+            * detect(generated.clean_table(shape, columns, grouped))[1].mean()
+            for columns, grouped in layouts
+        }
+        for shape in generated.SHAPES
+    }
+    show("Percent flagged of clean tables", results)
+
+
+def large_payments(rows):
+    """The planted rows are those whose id starts with F."""
+    folder = SCRATCH / f"payments-{rows}"
+    if not (folder / "_SUCCESS").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        for part in range(20):
+            frame = generated.payments(rows // 20, seed=part)
+            frame["vendor"] = frame["vendor"].str.replace(
+                r"shell.*(\d)$", r"shell \1", regex=True
+            )  # ten in all
+            ids = np.where(frame.pop("planted") == "", "P", "F") + f"{part}-" + frame.index.astype(str)
+            frame = frame.assign(id=ids).astype({"paid_at": "datetime64[us]"})
+            frame.to_parquet(folder / f"part-{part:02}.parquet", index=False)
+        (folder / "_SUCCESS").touch()
+    return folder
+
+
+def race(title, table, mllib, is_planted):
+    run = HOME / "large-run"
     ours = timed([*CLUSTLIB, "anomalies", "--input", table, "--output", run, "--overwrite"])
-    flagged = pq.read_table(run / "assignments", columns=["id"], filters=[("is_anomaly", "=", True)])["id"]
-    planted = np.sum(flagged.cast(pa.int64()).to_numpy() % 1000 == 0)
-    print(f"\n{options.rows:,} rows of 20 columns, whole process")
+    found = pq.read_table(run / "assignments", columns=["id", "is_anomaly"]).to_pandas()
+    planted, flags = is_planted(found["id"]), found["is_anomaly"]
+    print(f"\n{title}, whole process")
     print(f"clustlib {ours.seconds:.1f} s, Python driver {ours.driver_megabytes} MB")
-    print(f"  flagged {len(flagged):,}, with {planted:,} of the {options.rows // 1000:,} scattered rows")
+    print(f"  flagged {flags.sum():,}, with {flags[planted].sum():,} of the {planted.sum():,} planted rows")
     print(f"  stages: {json.loads((run / 'summary.json').read_text())['seconds']}", flush=True)
-    theirs = timed([sys.executable, "-c", MLLIB, table, HOME / "mllib-run"], {"SPARK_LOCAL_IP": "127.0.0.1"})
+    theirs = timed([sys.executable, "-c", mllib, table, HOME / "mllib-run"], {"SPARK_LOCAL_IP": "127.0.0.1"})
     print(f"MLlib {theirs.seconds:.1f} s: {theirs.seconds / ours.seconds:.2f} times as long")
 
 
+def speed(options):
+    title = f"{options.rows:,} rows of 20 columns"
+    race(title, large_table(options.rows), MLLIB, lambda ids: ids.astype(int) % 1000 == 0)
+
+
+def payments(options):
+    title = f"{options.rows:,} payments"
+    race(title, large_payments(options.rows), PAYMENTS_MLLIB, lambda ids: ids.str.startswith("F"))
+
+
 def main():
-    parts = {part.__name__: part for part in (speed, numeric, blobs, text)}  # timings before a session is up
+    parts = {part.__name__: part for part in (speed, payments, numeric, blobs, trades, clean, text)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--rows", type=int, default=10_000_000, help="of the timed table")

@@ -10,7 +10,7 @@ from clustlib.kernels.arrays import Array
 from clustlib.text.masking import masked_texts
 
 _BLANKS = pa.array(
-    ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "--", "—", "?", "无", "空"]
+    ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "--", "—", "?", "/", "无", "空"]
 )
 _CURRENCY = r"(?:[a-z]{0,2}\$|[€£¥₹元円]|cny|rmb|usd|eur|gbp|jpy|hkd|chf)"
 # Each rewrites one way of typing a number; together they leave a sign, digits and separators.

@@ -14,7 +14,7 @@ from clustlib.kernels.strikes import Points, Round
 from clustlib.settings.anomalies import AnomalySettings
 
 FULL_PASSES = 5  # the most iterations over all rows, once the sample has converged
-_LEAST_SIZE = 0.8  # of the mean size: a smaller cluster may be a group of anomalies, and loses its centre
+_LEAST_SIZE = 0.8  # of the mean size: a smaller cluster may be anomalies, and loses its centre
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from clustlib.methods.anomalies.records import Records
 from clustlib.methods.anomalies.scoring import DEFAULT_THRESHOLD, require_rows
 from clustlib.settings.anomalies import AnomalySettings
 
-COUNTS = (2, 3, 5, 8, 13, 21)
+COUNTS = (2, 3, 5, 8, 13, 21)  # no one K suits every table, so they span from coarse to fine
 FARTHEST = 5  # in spans: a value further out is fitted as if it were here, or one typo would set the weights
 _MOSTLY_BELLS = 0.92  # of the rows: all but a group that is too small to be ordinary
 _BEYOND_FENCES = 0.0005  # of a clean table's rows, all columns together: a small part of a review queue

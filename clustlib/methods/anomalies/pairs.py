@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -74,9 +75,13 @@ class PairCheck:
         (group, outcome, cycle), (groups, outcomes) = self.pair, self.pair.codes(records)
         counts = self.habits.counts
 
+        @lru_cache(maxsize=256)
+        def counts_of(group: int | None) -> Array:
+            return counts.sum(axis=0) if group is None else counts[[group]].toarray()[0]
+
         def reason(row: int) -> str:
             known = self.habits.sizes[groups[row]] > 0
-            own = counts[[groups[row]]].toarray()[0] if known else counts.sum(axis=0)
+            own = counts_of(groups[row] if known else None)
             where = reasons.where({group: records.value(group, row)} if group and known else {})
             if cycle:
                 shown = records.layout.clocks[outcome].show(records.seconds[outcome][row])

@@ -18,6 +18,7 @@ from clustlib.kernels.hashing import hash_runs, mix
 from clustlib.methods.anomalies.cells import is_number, is_plain, is_text, matches, read_categories
 
 _BUCKETS = 1 << 17  # a bucket's count of rows stands in for the copies of each row in it
+_PROBED = 100  # Arrow is slow to give up on a column that holds no numbers
 _FLOAT = r"(?i)^[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity|nan)$"  # what Arrow casts
 
 
@@ -38,6 +39,7 @@ def _cell_hashes(column: pa.ChunkedArray) -> Array:
     """A number has the same one whether it is stored as such or as text."""
     if is_number(column.type) or is_text(column.type):
         with suppress(pa.ArrowInvalid):
+            _bits(column[:_PROBED])
             return _bits(column)
     values, indices = read_categories(column)
     as_number = matches(values, _FLOAT)

@@ -1,6 +1,6 @@
 """The scorer of documents, and its fit: the same K-means, in the topic space or on the user's embeddings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
@@ -18,12 +18,12 @@ from clustlib.io.source import Inputs
 from clustlib.kernels import entropy
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.outlier_scores import mean_measure
-from clustlib.kernels.profiles import Calibration, misfit_signals, topic_profiles
-from clustlib.kernels.sparse import per_entry, unit_rows
+from clustlib.kernels.sparse import per_entry
 from clustlib.kernels.strikes import Points
 from clustlib.methods.anomalies import kmeans
-from clustlib.methods.anomalies.geometry import Geometry, fit_geometry, restored_records, saved_records
+from clustlib.methods.anomalies.geometry import Geometry, fit_geometry
 from clustlib.methods.anomalies.scoring import ScoredBatch, ScoredInput, require_rows
+from clustlib.methods.novelty import Novelty
 from clustlib.methods.topics.projector import Projector, given_dimensions
 from clustlib.methods.topics.space import fit_space
 from clustlib.settings.anomalies import AnomalySettings
@@ -31,7 +31,7 @@ from clustlib.text.analysis import Counted
 from clustlib.text.corpus import count_corpus
 from clustlib.text.vectoriser import Vectoriser
 
-COUNTS = (8, 10, 13, 16, 21)
+COUNTS = (5, 6, 8, 10, 13, 16, 21, 27)  # any one K splits some topic badly; their mean does not
 _LEAST_DOCUMENTS = 20  # for each centre
 _NAMED_TERMS = 6
 _TOPICAL = 0.02  # a term with this weight in the nearest topic's profile is not what is unusual
@@ -43,16 +43,21 @@ class TextScorer:
     vectoriser: Vectoriser
     projector: Projector
     geometry: Geometry
-    profiles: Array  # terms × the topics of every member in turn
-    calibration: Calibration | None  # None where the geometry alone gives the score
+    novelty: Novelty  # not calibrated where the geometry alone gives the score
 
     def score(self, table: pa.Table) -> ScoredBatch:
         return self.score_counted(self.vectoriser.analyser.count(table))
 
     def score_counted(self, counted: Counted) -> ScoredBatch:
-        table, points, signals = self.read(counted)
+        vectors = self.vectoriser.vocabulary.vectorise(counted)
+        projected = self.projector.embed(vectors)
+        table, points = projected.table, Points(projected.matrix)
         clusters = self.geometry.clusters(points)
-        scores = self.calibration.scores(signals) if self.calibration else self.geometry.scores(points)
+        if self.novelty.calibration:
+            distances = mean_measure(points, self.geometry.distance_models)
+            scores = self.novelty.scores(counted, vectors.matrix, distances)
+        else:
+            scores = self.geometry.scores(points)
         # Other jobs must skip a text of wholly new words. Here it is the strangest of all.
         unknown = pc.equal(table[columns.SKIP_REASON], "no_known_terms").fill_null(False)
         scores[unknown.to_numpy()] = _UNKNOWN_SCORE
@@ -66,19 +71,6 @@ class TextScorer:
             lambda rows: (["text"] * len(rows), self._reasons(counted, clusters, rows)),
         )
 
-    def read(self, counted: Counted) -> tuple[pa.Table, Points, Array]:
-        vectors = self.vectoriser.vocabulary.vectorise(counted)
-        projected = self.projector.embed(vectors)
-        points = Points(projected.matrix)
-        firsts = np.cumsum([0] + [len(metric.centres) for metric in self.geometry.distance_models[:-1]])
-        fits = np.maximum.reduceat(unit_rows(vectors.matrix) @ self.profiles, firsts, axis=1).mean(axis=1)
-        terms, known = np.diff(counted.counts.indptr), np.diff(vectors.matrix.indptr)
-        return (
-            projected.table,
-            points,
-            misfit_signals(fits, terms, known, mean_measure(points, self.geometry.distance_models)),
-        )
-
     def _reasons(self, counted: Counted, clusters: Array, rows: Array) -> list[str]:
         """Each row's heaviest words that are foreign to its nearest topic."""
         vocabulary, counts = self.vectoriser.vocabulary, counted.counts[rows]
@@ -87,7 +79,9 @@ class TextScorer:
         idf = np.ones(len(vocabulary)) if vocabulary.idf is None else vocabulary.idf
         # An unknown term counts as a fairly rare one: the rarest are mostly names and slips.
         weights = (1 + np.log(counts.data, dtype=np.float32)) * np.append(idf, 0.75 * idf.max())[indices]
-        topical = (indices >= 0) & (self.profiles[indices, per_entry(counts, clusters[rows])] >= _TOPICAL)
+        topical = (indices >= 0) & (
+            self.novelty.profiles[indices, per_entry(counts, clusters[rows])] >= _TOPICAL
+        )
         weights[topical | (pc.utf8_length(terms).to_numpy() < 2)] /= 100
         words = terms.to_pylist()
         reasons = []
@@ -98,16 +92,16 @@ class TextScorer:
         return reasons
 
     def saved(self) -> Saved:
-        own = Saved(arrays={"profiles": self.profiles}) | saved_records(
-            "calibration", [self.calibration] if self.calibration else []
-        )
-        return own | self.vectoriser.saved() | self.projector.saved() | self.geometry.saved()
+        return self.novelty.saved() | self.vectoriser.saved() | self.projector.saved() | self.geometry.saved()
 
     @classmethod
     def restore(cls, saved: Saved) -> "TextScorer":
-        calibration = next(iter(restored_records(saved, "calibration", Calibration)), None)
-        parts = Vectoriser.restore(saved), Projector.restore(saved), Geometry.restore(saved)
-        return cls(*parts, saved.arrays["profiles"], calibration)
+        geometry = Geometry.restore(saved)
+        counts = [len(metric.centres) for metric in geometry.distance_models]
+        older = Saved(arrays={"profile_firsts": np.cumsum([0, *counts[:-1]])})  # formats 1 and 2 lack them
+        return cls(
+            Vectoriser.restore(saved), Projector.restore(saved), geometry, Novelty.restore(older | saved)
+        )
 
 
 def fit_text(tables: Blocks[pa.Table], inputs: Inputs, settings: AnomalySettings) -> ScoredInput:
@@ -127,12 +121,10 @@ def fit_text(tables: Blocks[pa.Table], inputs: Inputs, settings: AnomalySettings
     )
     with stage("calibrate"):
         geometry = fit_geometry(sample, members, settings, tabular=False)
-        scorer = TextScorer(
-            corpus.vectoriser, projector, geometry, _profiles(anchors, sample, geometry), None
-        )
+        novelty = Novelty.of_topics(anchors.matrix, _clusterings(Points(sample), geometry))
         if settings.rule == "ensemble" and not settings.vector_column:
-            products = corpus.counted.reduce(partial(_signal_products, scorer))
-            scorer = replace(scorer, calibration=Calibration.fit(products))
+            novelty = novelty.calibrated(corpus, partial(_distances, projector, geometry))
+    scorer = TextScorer(corpus.vectoriser, projector, geometry, novelty)
     shown, words = _describe(scorer, anchors, Points(sample))
     return ScoredInput(
         scorer, inputs, corpus.counted.map(scorer.score_counted), shown, words, kmeans.summary(members)
@@ -151,20 +143,17 @@ def _place(sample: Rows, settings: AnomalySettings) -> tuple[Projector, Rows]:
     return projector, sample
 
 
-def _profiles(anchors: Rows, sample: Array, geometry: Geometry) -> Array:
-    """From the documents that have no strike."""
-    points, vectors, profiles = Points(sample), unit_rows(anchors.matrix), []
+def _clusterings(points: Points, geometry: Geometry) -> list[tuple[Array, int]]:
+    """Of the documents that have no strike."""
+    clusterings = []
     for metric in geometry.distance_models:
         labels = points.nearest(metric.centres, metric.weights)[0]
-        kept = np.where(metric.measure(points) <= 1 + 1e-9, labels, -1)
-        profiles.append(topic_profiles(vectors, kept, len(metric.centres)))
-    return np.ascontiguousarray(np.vstack(profiles).T)
+        clusterings.append((np.where(metric.measure(points) <= 1 + 1e-9, labels, -1), len(metric.centres)))
+    return clusterings
 
 
-def _signal_products(scorer: TextScorer, counted: Counted) -> Array:
-    table, _, signals = scorer.read(counted)
-    signals = signals[columns.usable(table)]
-    return signals.T @ signals
+def _distances(projector: Projector, geometry: Geometry, rows: Rows) -> Array:
+    return mean_measure(Points(projector.project(rows)), geometry.distance_models)
 
 
 def _describe(scorer: TextScorer, anchors: Rows, points: Points) -> tuple[Rows, list[list[str]]]:

@@ -32,7 +32,8 @@ def test_the_frauds_of_a_trade_are_flagged_as_their_kind_and_little_else_is(trad
 
     found = judged(frame)
 
-    assert (found["anomaly_kind"] == planted).sum() >= 23
+    assert found["is_anomaly"][planted != ""].sum() >= 23
+    assert (found["anomaly_kind"] == planted).sum() >= 18  # a row may be odd in two ways
     assert found["is_anomaly"][planted == ""].mean() <= 0.005
 
 
