@@ -67,7 +67,10 @@ def tightest_centroids(
     # A cluster of a few outliers has a tiny σ, and must not become a centre.
     large = sizes >= max(sizes.sum() / len(sizes) / 2, 1)
     centroids = totals[large] / sizes[large, None]
-    sigmas = np.maximum(squares[large] / sizes[large] - np.square(centroids) @ weights, 0)
+    lengths = squares[large] / sizes[large]
+    sigmas = lengths - np.square(centroids) @ weights
+    # Copies of one row have no spread, but for a rounding error that depends on how the rows were split.
+    sigmas = np.where(sigmas > 1e-9 * lengths, sigmas, 0)
     if not spread_out:
         return centroids[np.argsort(sigmas, kind="stable")[:count]]
     chosen = [int(sigmas.argmin())]

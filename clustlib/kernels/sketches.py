@@ -13,8 +13,8 @@ from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.hashing import mix
 from clustlib.kernels.sparse import row_numbers
 
-SKETCH_SIZE = 32
-BANDS = 8
+SKETCH_SIZE = 32  # the share of equal hashes then has a standard error of at most 0.09
+BANDS = 8  # a pair that shares 0.85 meets in one with a chance of 0.997
 NEAR_COPY = 0.7  # a twentieth of the words changed leaves about 0.85
 _NEAR_SHORT_COPY, _SHORT = 0.85, 14  # among so few tokens, one changed word can reverse the meaning
 _BAND_ROWS = 4

@@ -59,7 +59,7 @@ def test_every_job_and_estimator_on_spark_3_5(older_spark, cli, tmp_path):
     )
     assert read_json(there / "found.json")["version"].startswith("3.5")
     printed = "".join(cli(*arguments).out for arguments in on_session.commands(here, here))
-    assert done.stdout.startswith(printed)
+    assert done.stdout[: len(printed)] == printed
     for job in ("fcm", "swarm", "vectorize", "anomalies", "stream", "predict"):
         found, expected = (
             clustlib.open_run(root / job).assignments.drop(

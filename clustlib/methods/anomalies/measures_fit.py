@@ -102,7 +102,8 @@ def fit_measures(
         metrics = [np.square(scaling.span)]  # the plain distance, in the columns' own units
         seeding = weights * metrics[0]
     else:
-        seeding = weights / np.maximum(moments.variance, 1e-30)
+        # Single precision drops the trace of summing order, which would decide between equally near centres.
+        seeding = (weights / np.maximum(moments.variance, 1e-30)).astype(np.float32).astype(np.float64)
         metrics = [seeding, robust_span(points, 0.005) ** -2]
     members = kmeans.fit_members(blocks, moments.rows, points, seeding, metrics, COUNTS, settings)
     with stage("calibrate"):

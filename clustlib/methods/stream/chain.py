@@ -15,7 +15,7 @@ from clustlib.methods.stream.state import CENTRE_TERMS, State, Update
 from clustlib.methods.stream.window_matrix import Convergence, WindowMatrix
 from clustlib.settings.stream import StreamSettings
 
-MOST_POINTS_AS_PUBLISHED = 3000
+MOST_POINTS_AS_PUBLISHED = 3000  # all pairs of them take 72 MB a matrix
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from clustlib.settings.stream import StreamSettings
 from clustlib.text.glossary import Glossary
 from clustlib.text.vocabulary import inverse_frequencies
 
-CENTRE_TERMS = 100
+CENTRE_TERMS = 100  # the heaviest; they bound the state, whatever the vocabulary
 _FAINT = 0.05  # documents; by default a topic of one document is carried for about 30 windows
-_TERM_DECAY = 0.9
+_TERM_DECAY = 0.9  # a window; so the IDF is that of about the last ten
 _ROOM = 0.9  # a full vocabulary is cut to this share, so that it is not cut in every window
 
 TOPIC = np.dtype(

@@ -34,7 +34,7 @@ from clustlib.text.glossary import Glossary
 
 _DRIVER_SHARDS = 6  # a window of more is large
 _BATCH_SHARDS = 20  # a batch has about this many shards' worth of rows
-_BATCH_BYTES = 128 << 20
+_BATCH_BYTES = 128 << 20  # of term counts; the most that the driver holds at once
 
 
 @dataclass(frozen=True)

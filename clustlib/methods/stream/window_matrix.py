@@ -26,7 +26,7 @@ from clustlib.kernels.sparse import (
 )
 from clustlib.text.vocabulary import inverse_frequencies
 
-_GROUP_TERMS = 40
+_GROUP_TERMS = 40  # the heaviest of a shard's group; they bound what the driver gets of a large window
 
 
 @dataclass(frozen=True)

@@ -207,3 +207,9 @@ def test_parquet_read_without_spark_gives_the_same_run(cli, tmp_path, mount, wit
         return pd.read_parquet(tmp_path / name / "assignments").sort_values("id", ignore_index=True)
 
     pd.testing.assert_frame_equal(run("direct", tmp_path), run("spark", mount))
+
+
+def test_a_column_of_a_few_values_gives_one_result_in_any_row_order():
+    frame = pd.DataFrame({"amount": [900.5 if n == 7 else 10.5 + n % 13 for n in range(132)]})
+    models = [AnomalyDetector().fit(frame.sample(frac=1, random_state=seed)) for seed in range(6)]
+    assert len({tuple(model.transform(frame)["cluster"]) for model in models}) == 1
