@@ -1,6 +1,8 @@
 """Generated corpora with known topics, and readers for a run's results."""
 
+import gzip
 import json
+import random
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -29,6 +31,12 @@ def planted(sizes, seed=0, length=30, own_terms=100, shared_terms=500):
             numbers = [*draw(shared_terms), *(shared_terms + label * own_terms + draw(own_terms))]
             rows.append({"id": str(len(rows)), "text": " ".join(map(word, numbers)), "label": label})
     return rows
+
+
+def sampled(data, name, count, labels=None):
+    with gzip.open(data / "text" / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
+        rows = [row for row in map(json.loads, lines) if labels is None or row["label"] in labels]
+    return random.Random(0).sample(rows, count)
 
 
 def write_jsonl(path, rows):

@@ -58,8 +58,12 @@ def smoothed(coordinates: Array, graph: Sparse, dimensions: int, rounds: int) ->
     for _ in range(rounds):
         # A little more of itself, or documents that are all each other's neighbours would cancel out.
         points = unit_rows(neighbours.times(points) + 1.01 * points)
-    points -= points.mean(axis=0)
-    return points @ _principal(points)[1][:, :dimensions].astype(np.float32)
+    return principal_components(points, dimensions)
+
+
+def principal_components(points: Array, dimensions: int) -> Array:
+    centred = points - points.mean(axis=0)
+    return centred @ _principal(centred)[1][:, :dimensions].astype(np.float32)
 
 
 def ridge(vectors: Matrix, targets: Array, penalty: float = 2.0, steps: int = 8) -> Array:

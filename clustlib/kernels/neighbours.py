@@ -28,14 +28,20 @@ def nearest(rows: Sparse, k: int, threshold: float = 0.0) -> Sparse:
     return top_per_row(keep_entries(matches, matches.indices != row_numbers(matches)), k)
 
 
-def nearest_dense(points: Array, k: int) -> Sparse:
-    """The same for dense unit rows; the values are 1 + cosine, so that none is negative."""
+def nearest_dense(points: Array, k: int, terms: Sparse | None = None) -> Sparse:
+    """The same for dense unit rows; the values are 1 + cosine, so that none is negative.
+
+    `terms` are further, sparse columns of the same rows.
+    """
     count = len(points)
     k = min(k, count - 1)
     indices, values = np.zeros((count, k), np.int32), np.zeros((count, k), np.float32)
+    transposed = None if terms is None else terms.T.tocsr()
     for start in range(0, count if k else 0, 512):
         rows = slice(start, start + 512)
         cosines = points[rows] @ points.T
+        if terms is not None:
+            cosines += (terms[rows] @ transposed).toarray()
         np.fill_diagonal(cosines[:, start:], -np.inf)
         indices[rows] = np.argpartition(cosines, -k, axis=1)[:, -k:]
         values[rows] = np.maximum(1 + np.take_along_axis(cosines, indices[rows], axis=1), 0)

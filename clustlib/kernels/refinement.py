@@ -10,7 +10,7 @@ from clustlib.kernels.arrays import Array, Sparse
 from clustlib.kernels.distances import squared_distances
 from clustlib.kernels.sparse import entries_under, group_sums, per_entry, reduce_rows, unit_rows
 
-_ROUNDS = 2
+_ROUNDS = 2  # few documents change topic after these
 _PRIOR = 0.05  # added to every term's weight in every topic
 _DISTANCE_WEIGHT = 0.7  # against the mean log-likelihood of a document's terms
 # Against the space. A document pulls itself too, so more would harden memberships and mend few more.

@@ -76,6 +76,7 @@ class AnomalyDetector(Estimator):
         neighbours: int = 50,
         anchors: int = 20_000,
         vectorCol: str | None = None,
+        encoder: str | None = None,
         **other: Any,
     ) -> None:
         super().__init__(**arguments(locals()))

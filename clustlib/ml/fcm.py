@@ -75,6 +75,7 @@ class FuzzyTopics(Estimator):
         neighbours: int = 12,
         anchors: int = 20_000,
         vectorCol: str | None = None,
+        encoder: str | None = None,
         previous: str | None = None,
         **other: Any,
     ) -> None:

@@ -67,6 +67,7 @@ class SwarmTopics(Estimator):
         space: str = "topics",
         anchors: int = 20_000,
         vectorCol: str | None = None,
+        encoder: str | None = None,
         previous: str | None = None,
         **other: Any,
     ) -> None:

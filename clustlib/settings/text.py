@@ -87,6 +87,17 @@ class SpaceSettings(TextSettings):
     vector_column: str | None = setting(
         None, "cluster on these embeddings; keywords still come from the text"
     )
+    encoder: str | None = setting(
+        None, "a pretrained sentence encoder that teaches the fit: its name on Hugging Face, or its folder"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.encoder and (self.vector_column or self.space == "terms"):
+            other = "--vector-column" if self.vector_column else "--space terms"
+            raise InputError(
+                f"--encoder shapes the topic space of the words, which {other} replaces. Give one."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

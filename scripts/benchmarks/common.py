@@ -21,6 +21,8 @@ DATA = Path(os.environ.get("CLUSTLIB_DATA", ROOT.parent / "shared" / "data"))
 SCRATCH = Path(os.environ.get("CLUSTLIB_SCRATCH", Path(tempfile.gettempdir()) / "clustlib-benchmarks"))
 CLUSTLIB = [sys.executable, "-m", "clustlib"]
 SIX = ("sogou_reduced", "20ng", "bbc", "thucnews_titles", "reuters_r8", "weibo_4class")
+FINE = ("banking77", "csl_abstracts", "sib200_zh_en", "shopping10")  # many subjects, short or mixed texts
+ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def corpus_path(name):
@@ -99,6 +101,15 @@ def timed(command, env=None):
             raise subprocess.SubprocessError(output.read().decode()[-3000:])
     time.sleep(1)  # its JVM is still closing, and would slow the next run
     return Timing(seconds, peak >> 20)
+
+
+def report(header, named_rows, measure):
+    print(f"\n| corpus | {' | '.join(header)} |\n{'|---' * (len(header) + 1)}|")
+    results = []
+    for name, rows in named_rows:
+        results.append(measure(rows))
+        print(f"| {name} | {' | '.join(f'{value:.3g}' for value in results[-1])} |", flush=True)
+    print(f"| mean | {' | '.join(f'{value:.3f}' for value in np.mean(results, axis=0))} |")
 
 
 def clusters_by_id(folder):

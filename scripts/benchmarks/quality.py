@@ -1,6 +1,8 @@
 """NMI of fcm and swarm with their defaults, on the labelled corpora and on class subsets.
 
-python scripts/benchmarks/quality.py [corpora] [subsets] [swarm] [small] [features]
+python scripts/benchmarks/quality.py [corpora] [subtopics] [subsets] [swarm] [small] [features] [beyond]
+
+`beyond` needs the extra `encoder`, and runs only when it is named.
 """
 
 import contextlib
@@ -11,9 +13,14 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import SCRATCH, SIX, clusters_by_id, nmi, read_corpus
+from common import ENCODER, FINE, SCRATCH, SIX, nmi, read_corpus, report
+from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_score
 
 from clustlib.cli.main import main
+from clustlib.engine import columns
+from clustlib.engine.blocks import LocalBlocks
+from clustlib.methods.topics.encoder import sample_corpus
+from clustlib.settings.text import SpaceSettings
 
 RUN = SCRATCH / "quality-run"
 FCM_HEADER = ("classes", "NMI, count given", "NMI, count found", "count found")
@@ -39,13 +46,22 @@ def classes(rows):
     return sorted({row["label"] for row in rows})
 
 
-def report(header, named_rows, measure):
-    print(f"\n| corpus | {' | '.join(header)} |\n{'|---' * (len(header) + 1)}|")
-    results = []
-    for name, rows in named_rows:
-        results.append(measure(rows))
-        print(f"| {name} | {' | '.join(f'{value:.3g}' for value in results[-1])} |", flush=True)
-    print(f"| mean | {' | '.join(f'{value:.3f}' for value in np.mean(results, axis=0))} |")
+def labels_in(name, rows):
+    """The last run's; the skipped rows are one more cluster."""
+    found = column(name)
+    return np.array([-1 if found[row["id"]] is None else found[row["id"]] for row in rows]) + 1
+
+
+def levels(job, rows, *flags):
+    """NMI rewards many clusters, so the subtopics are judged by AMI."""
+    summary, truth = run(job, rows, *flags), [row["label"] for row in rows]
+    fine = adjusted_mutual_info_score(truth, labels_in("subtopic", rows))
+    return nmi(rows, RUN / "assignments"), summary["clusters"], fine, summary["subtopics"]
+
+
+def both_levels(job, names, *flags):
+    header = (f"{' '.join([job, *map(str, flags)])}: NMI", "topics", "AMI", "subtopics")
+    report(header, ((name, read_corpus(name)) for name in names), lambda rows: levels(job, rows, *flags))
 
 
 def fcm_both_ways(rows):
@@ -56,6 +72,30 @@ def fcm_both_ways(rows):
 def corpora():
     report(FCM_HEADER, ((name, read_corpus(name)) for name in SIX), fcm_both_ways)
     report(FCM_HEADER, [("stream_news", read_corpus("stream_news"))], fcm_both_ways)
+
+
+def subtopics():
+    for job in ("fcm", "swarm"):
+        both_levels(job, SIX)
+        both_levels(job, FINE)
+
+
+def beyond(name="baidu_titles_2013"):
+    """The encoder's gain for the rows of the sample, which it read, and for the others."""
+    rows, scores = read_corpus(name), []
+    truth = np.array([row["label"] for row in rows])
+    table = pa.table({columns.ID: [row["id"] for row in rows], columns.TEXT: [row["text"] for row in rows]})
+    sample = sample_corpus(LocalBlocks([table]), SpaceSettings())[1]
+    read = np.isin([row["id"] for row in rows], sample.table[columns.ID].to_pylist())
+    for flags in ([], ["--encoder", ENCODER]):
+        run("fcm", rows, *flags)
+        measures = {"cluster": normalized_mutual_info_score, "subtopic": adjusted_mutual_info_score}
+        found = [(labels_in(level, rows), measure) for level, measure in measures.items()]
+        scores.append(
+            [measure(truth[own], labels[own]) for labels, measure in found for own in (read, ~read)]
+        )
+    header = ("NMI, sample", "NMI, others", "AMI, sample", "AMI, others")
+    report(header, zip((f"{name}, words", f"{name}, encoder"), scores, strict=True), tuple)
 
 
 def subsets():
@@ -78,16 +118,14 @@ def subsets():
 
 
 def swarm():
-    def measure(rows):
-        initial = scored("swarm", rows, "--iterations", 0, "--merge-threshold", 0)[0]
-        return initial, scored("swarm", rows, "--iterations", 0)[0], *scored("swarm", rows)
-
-    header = ("initial partition", "merged, no fish", "swarm", "count")
-    report(header, ((name, read_corpus(name)) for name in SIX), measure)
+    """What the fish add: the same run with and without their moves."""
+    for names in (SIX, FINE):
+        both_levels("swarm", names, "--iterations", 0)
+        both_levels("swarm", names)
 
 
 def small():
-    """The best cluster's F1 for a class cut to 1.5% of the corpus."""
+    """The best subtopic's F1 for a class cut to 1.5% of the corpus."""
 
     def cut():
         for name in ("bbc", "sogou_reduced"):
@@ -100,11 +138,7 @@ def small():
 
     def best_f1(job, rows):
         run(job, rows)
-        found = clusters_by_id(RUN / "assignments")
-        clusters, truth = (
-            np.array([found[row["id"]] + 1 for row in rows]),
-            np.array([row["label"] for row in rows]),
-        )
+        clusters, truth = labels_in("subtopic", rows), np.array([row["label"] for row in rows])
         return (2 * np.bincount(clusters, truth) / (np.bincount(clusters) + truth.sum())).max()
 
     report(("swarm", "fcm"), cut(), lambda rows: (best_f1("swarm", rows), best_f1("fcm", rows)))
@@ -136,10 +170,13 @@ def kept_ids(rows):
     shares = []
     for job in ("fcm", "swarm"):
         run(job, half, output=SCRATCH / "quality-model")
-        before = clusters_by_id(SCRATCH / "quality-model" / "assignments")
+        before = pq.read_table(SCRATCH / "quality-model" / "assignments").to_pydict()
         run(job, rows, "--previous", SCRATCH / "quality-model" / "model")
-        after = clusters_by_id(RUN / "assignments")
-        shares.append(np.mean([after[id_] == cluster for id_, cluster in before.items()]))
+        for level in ("cluster", "subtopic"):
+            after = column(level)
+            shares.append(
+                np.mean([after[id_] == own for id_, own in zip(before["id"], before[level], strict=True)])
+            )
     return shares
 
 
@@ -179,7 +216,7 @@ def features():
         (name, read_corpus(name)) for name in ("sogou_reduced", "bbc", "thucnews_titles", "weibo_4class")
     ]
     report(("repost recall", "precision"), named, reposts)
-    report(("ids kept, fcm", "ids kept, swarm"), named, kept_ids)
+    report(("fcm keeps topics", "subtopics", "swarm keeps topics", "subtopics"), named, kept_ids)
     sogou = named[0][1]
     report(
         ("novel, held-out class", "novel, others", "ratio"),
@@ -189,6 +226,6 @@ def features():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (corpora, subsets, swarm, small, features)}
+    parts = {part.__name__: part for part in (corpora, subtopics, subsets, swarm, small, features)}
     for name in sys.argv[1:] or parts:
-        parts[name]()
+        (parts | {"beyond": beyond})[name]()

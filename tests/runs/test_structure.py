@@ -1,7 +1,5 @@
 """The warning that a corpus has no topics: for shuffled words, and for nothing that people wrote."""
 
-import gzip
-import json
 import random
 
 import numpy as np
@@ -10,14 +8,9 @@ import rjieba
 from scipy import sparse
 
 from clustlib.kernels.cooccurrence import shared_pairs, shuffled
+from tests.corpora import sampled
 
 WARNING = "no topic structure"
-
-
-def sampled(data, name, count, labels=None):
-    with gzip.open(data / "text" / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
-        rows = [row for row in map(json.loads, lines) if labels is None or row["label"] in labels]
-    return random.Random(0).sample(rows, count)
 
 
 @pytest.mark.parametrize(

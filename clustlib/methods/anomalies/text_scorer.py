@@ -24,11 +24,11 @@ from clustlib.methods.anomalies import kmeans
 from clustlib.methods.anomalies.geometry import Geometry, fit_geometry
 from clustlib.methods.anomalies.scoring import ScoredBatch, ScoredInput, require_rows
 from clustlib.methods.novelty import Novelty
+from clustlib.methods.topics.encoder import sample_corpus
 from clustlib.methods.topics.projector import Projector, given_dimensions
 from clustlib.methods.topics.space import fit_space
 from clustlib.settings.anomalies import AnomalySettings
 from clustlib.text.analysis import Counted
-from clustlib.text.corpus import count_corpus
 from clustlib.text.vectoriser import Vectoriser
 
 COUNTS = (5, 6, 8, 10, 13, 16, 21, 27)  # any one K splits some topic badly; their mean does not
@@ -105,9 +105,9 @@ class TextScorer:
 
 
 def fit_text(tables: Blocks[pa.Table], inputs: Inputs, settings: AnomalySettings) -> ScoredInput:
-    corpus = count_corpus(tables, settings)
+    corpus, drawn = sample_corpus(tables, settings)
     with stage("topic space"):
-        projector, anchors = _place(corpus.sample(settings.anchors, settings.seed), settings)
+        projector, anchors = _place(drawn, settings)
     sample = projector.project(anchors).astype(np.float64)
     counts = sorted({min(count, max(1, len(sample) // _LEAST_DOCUMENTS)) for count in COUNTS})
     blocks = corpus.vectors.map(lambda rows: projector.embed(rows).usable().matrix).cache()

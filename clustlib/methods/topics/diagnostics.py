@@ -28,7 +28,8 @@ def diagnostics(projected: ProjectedCorpus, labels: Array, centres: Array) -> di
         warn("These documents show no topic structure: their words occur together as if shuffled.")
     tokeniser = projected.vectoriser.analyser.tokeniser
     warn_if_topics_follow_languages(anchors.rows.table[columns.EXCERPT], labels, tokeniser)
-    return {"modularity": round(score, 4), "vocabulary": len(projected.vectoriser.vocabulary)}
+    taught = {"encoder_weights": anchors.encoder_weights} if projected.settings.encoder else {}
+    return {"modularity": round(score, 4), "vocabulary": len(projected.vectoriser.vocabulary)} | taught
 
 
 def centres_coincide(centres: Array, points: Matrix) -> bool:

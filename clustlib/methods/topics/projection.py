@@ -13,10 +13,11 @@ from clustlib.kernels.arrays import Array, Matrix
 from clustlib.kernels.distances import nearest_centres
 from clustlib.kernels.refinement import refinement
 from clustlib.kernels.sparse import group_means
+from clustlib.methods.topics.encoder import sample_corpus
 from clustlib.methods.topics.projector import Projector
 from clustlib.methods.topics.space import Anchors, copy_weights, fit_space
 from clustlib.settings.text import SpaceSettings
-from clustlib.text.corpus import Corpus, count_corpus
+from clustlib.text.corpus import Corpus
 from clustlib.text.duplicates import with_duplicates
 from clustlib.text.vectoriser import Vectoriser
 
@@ -58,9 +59,9 @@ class ProjectedCorpus:
 
 
 def project_corpus(tables: Blocks[pa.Table], settings: SpaceSettings) -> ProjectedCorpus:
-    corpus = count_corpus(tables, settings)
+    corpus, sample = sample_corpus(tables, settings)
     with stage("topic space"):
-        projector, anchors = fit_space(corpus.sample(settings.anchors, settings.seed), settings, fine=True)
+        projector, anchors = fit_space(sample, settings, fine=True)
     return _projected(corpus, settings, projector, anchors)
 
 

@@ -1,8 +1,7 @@
 """The topic space, fitted on the driver: the anchors, their graph and the projection."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil, isqrt, log
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -13,26 +12,22 @@ from clustlib.errors import InputError
 from clustlib.kernels import latent
 from clustlib.kernels.arrays import Array, Matrix, Sparse, ranks_among_equals
 from clustlib.kernels.graph import links
-from clustlib.kernels.neighbours import nearest, nearest_dense
 from clustlib.kernels.sketches import band_keys, group_pairs, near_pairs
 from clustlib.kernels.sparse import (
     reduce_rows,
     scaled,
     squared_lengths,
-    top_per_row,
     unit_rows,
 )
+from clustlib.kernels.views import FINE_NEIGHBOURS, Teacher, neighbours_of
+from clustlib.methods.topics.encoder import ENCODED
 from clustlib.methods.topics.projector import Projector, given_dimensions
 from clustlib.settings.text import SpaceSettings
 
-NEIGHBOURS = 50  # in the graph that judges clusters; fewer make the count of topics erratic
 _LATENT_DIMENSIONS = 150  # twice as many gain under .01 of NMI, at twice the time
 _DIMENSIONS, _FINE_DIMENSIONS = 40, 48  # fewer blur corpora of many subjects; more gain nothing
-_FINE_NEIGHBOURS = 8  # so that a subject of a few dozen documents keeps a place of its own
-_FINE_PENALTY = 1.0  # half the usual: rare terms are what tells subtopics apart
-_REACH = 2500  # paths that a document's smoothing follows: as many rounds as its neighbours need for that
+_FINE_PENALTY = 0.6  # under the usual: rare terms are what tells subtopics apart
 _BROAD_AXES = 16  # of the fine space; a term that pulls only along the others marks no broad topic
-_SEARCHED_TERMS = 40  # a document's heaviest terms find nearly the same neighbours in a quarter of the time
 
 
 @dataclass(frozen=True)
@@ -45,6 +40,7 @@ class Anchors:
     graph: Sparse
     is_whole_corpus: bool  # but for its copies
     fine_points: Array | None = None
+    encoder_weights: dict[str, float] | None = None  # by level
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -68,7 +64,7 @@ def copy_weights(copies: Array) -> Array:
 # BLAS's idle threads would spin beside ours, and their number would change the rounding.
 @threadpool_limits.wrap(limits=1, user_api="blas")
 def fit_space(sample: Rows, settings: SpaceSettings, *, fine: bool = False) -> tuple[Projector, Anchors]:
-    """With `fine`, the projector also places rows in the fine space, in which subtopics stand apart."""
+    """From the sample of `sample_corpus`. With `fine`, rows are also placed in the space of subtopics."""
     projector = Projector(dimensions=given_dimensions(sample.table) if settings.vector_column else 0)
     rows = _without_copies(sample.take(np.flatnonzero(columns.usable(projector.embed(sample).table))))
     if len(rows) < 2:
@@ -77,46 +73,45 @@ def fit_space(sample: Rows, settings: SpaceSettings, *, fine: bool = False) -> t
             "least 2 that share a word. Check the input's columns, or give more documents."
         )
     features = projector.project(rows)
-    neighbours = _nearest(features)
-    points, fine_points = features, None
+    is_whole = len(sample) < settings.anchors
     if settings.space == "topics":
-        coordinates = (
-            features
-            if settings.vector_column
-            else latent.latent_coordinates(features, _LATENT_DIMENSIONS, settings.seed)
-        )
-        targets = _targets(coordinates, neighbours, _FINE_NEIGHBOURS, _FINE_DIMENSIONS)
-        fine_projection = latent.ridge(features, targets, _FINE_PENALTY)
-        fine_points = unit_rows(features @ fine_projection)
-        if not settings.vector_column:
-            # The fine space shows which terms are topical; neighbours by those shape the topic space.
-            topical = latent.topical_weights(features, unit_rows(fine_points[:, :_BROAD_AXES]))
-            neighbours = _nearest(scaled(features, topical))
-        targets = _targets(coordinates, neighbours, settings.neighbours, _DIMENSIONS)
-        projection, faint = latent.ridge(features, targets), latent.novelty_threshold(features, targets)
-        projector = Projector(projection, projector.dimensions, faint, fine=fine_projection if fine else None)
-        points = unit_rows(features @ projection)
-    if not squared_lengths(points).any():
+        projector, anchors = _learned(rows, features, projector, settings, is_whole)
+    else:
+        neighbours = neighbours_of(features)
+        anchors = Anchors(rows, features, neighbours, links(neighbours), is_whole)
+    if not squared_lengths(anchors.points).any():
         raise InputError(
             "The documents differ in no word that two of them share, so there is nothing to cluster."
         )
-    is_whole = len(sample) < settings.anchors
-    return projector, Anchors(
-        rows, points, neighbours, links(neighbours), is_whole, fine_points if fine else None
+    return (
+        (projector, anchors) if fine else (replace(projector, fine=None), replace(anchors, fine_points=None))
     )
 
 
-def _targets(coordinates: Array, neighbours: Sparse, count: int, dimensions: int) -> Array:
-    """Where the documents should lie."""
-    rounds = ceil(round(log(_REACH, count), 6))
-    return latent.smoothed(coordinates, links(top_per_row(neighbours, count)), dimensions, rounds)
+def _learned(
+    rows: Rows, features: Matrix, plain: Projector, settings: SpaceSettings, is_whole: bool
+) -> tuple[Projector, Anchors]:
+    """The fine space comes first and shows which terms are topical; neighbours by those shape the other."""
+    coordinates, teacher = features, Teacher()
+    if not settings.vector_column:
+        coordinates = latent.latent_coordinates(features, _LATENT_DIMENSIONS, settings.seed)
+    if settings.encoder:
+        teacher = Teacher.weighed(columns.as_matrix(rows.table[ENCODED]), features, coordinates)
+        rows = Rows(rows.table.drop_columns(ENCODED), rows.matrix)
 
+    view = teacher.view(features, coordinates, teacher.subtopic_weight)
+    fine = latent.ridge(features, view.targets(FINE_NEIGHBOURS, _FINE_DIMENSIONS), _FINE_PENALTY)
+    fine_points = unit_rows(features @ fine)
+    if not settings.vector_column:
+        topical = latent.topical_weights(features, unit_rows(fine_points[:, :_BROAD_AXES]))
+        view = teacher.view(scaled(features, topical), coordinates, teacher.topic_weight)
 
-def _nearest(rows: Matrix) -> Sparse:
-    count = min(NEIGHBOURS, isqrt(rows.shape[0]))
-    if isinstance(rows, np.ndarray):
-        return nearest_dense(rows, count)
-    return nearest(unit_rows(top_per_row(rows, _SEARCHED_TERMS)), count)
+    targets = view.targets(settings.neighbours, _DIMENSIONS)
+    projection, faint = latent.ridge(features, targets), latent.novelty_threshold(features, targets)
+    points, graph = unit_rows(features @ projection), links(view.neighbours)
+    weights = {"topics": teacher.topic_weight, "subtopics": teacher.subtopic_weight}
+    anchors = Anchors(rows, points, view.neighbours, graph, is_whole, fine_points, weights)
+    return replace(plain, projection=projection, novelty_threshold=faint, fine=fine), anchors
 
 
 def _without_copies(sample: Rows) -> Rows:
