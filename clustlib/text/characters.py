@@ -18,6 +18,7 @@ GAP, HAN, WORD = 0, 1, 2
 DROPPED = 0  # the fold of a character that leaves no gap behind it
 _HAN_RANGES = (range(0x3400, 0x4DC0), range(0x4E00, 0xA000))
 _PACKED = 4  # code units that fit one integer
+_CACHE_BITS, _SPREAD = 18, np.uint64(0x9E3779B97F4A7C15)  # 3 MB
 _PACKING = np.array([(1 << 16 * length) - 1 for length in range(_PACKED + 1)], np.uint64)
 
 
@@ -78,26 +79,36 @@ def fold_word(word: str) -> str:
 def distinct_runs(chunks: Iterable[tuple[Array, Array, Array]]) -> tuple[pa.Array, list[Array]]:
     """From texts, each with the starts and ends of some runs: the distinct runs, and each run's place there.
 
-    Nearly every Chinese word fits one integer, and integers are told apart twice as fast as strings.
+    Nearly every Chinese word fits one integer, and most were met a moment ago. So a small cache of integers
+    numbers most runs, and only those that it misses go to a hash table.
     """
-    numbers, long, strings = [], [], []
+    cached, cached_places = np.zeros(1 << _CACHE_BITS, np.uint64), np.zeros(1 << _CACHE_BITS, np.int32)
+    missed, found, strings, total = [], [], [], 0
     for codes, starts, ends in chunks:
         lengths = ends - starts
         packed = np.ndarray(len(codes), np.uint64, np.append(codes, np.zeros(_PACKED, np.uint16)), strides=2)
-        numbers.append(packed.take(starts) & _PACKING.take(lengths, mode="clip"))
-        long.append(own := np.flatnonzero(lengths > _PACKED))
-        bounds = np.column_stack([starts.take(own), ends.take(own)]).ravel()
+        numbers = packed.take(starts) & _PACKING.take(lengths, mode="clip")
+        long = np.flatnonzero(lengths > _PACKED)
+        numbers[long] = (total + 1 + np.arange(len(long))) << 16  # new, since no run starts with the code 0
+        bounds = np.column_stack([starts.take(long), ends.take(long)]).ravel()
         strings.append(strings_of(codes, bounds).take(np.arange(0, len(bounds), 2)))
+        slots = (numbers * _SPREAD >> np.uint64(64 - _CACHE_BITS)).view(np.int64)
+        places, new = cached_places.take(slots), np.flatnonzero(cached.take(slots) != numbers)
+        places[new] = cached_places[slots[new]] = total + np.arange(len(new), dtype=np.int32)
+        missed.append(numbers[new])
+        cached[slots[new]] = missed[-1].take(cached_places[slots[new]] - total)
+        found.append(places)
+        total += len(new)
     long_runs, long_places = distinct_strings(strings)
-    for own_numbers, own, places in zip(numbers, long, long_places, strict=True):
-        own_numbers[own] = places.astype(np.uint64) << np.uint64(16)  # no run starts with the code 0
-    distinct, found = distinct_strings(list(map(pa.array, numbers)))
+    numbers = np.concatenate(missed)
+    numbers[numbers.astype(np.uint16) == 0] = np.concatenate(long_places).astype(np.uint64) << np.uint64(16)
+    distinct, [final] = distinct_strings([pa.array(numbers)])
     units = distinct.to_numpy().view(np.uint16).reshape(-1, _PACKED)
     short_runs = strings_of(units[units > 0], np.append(0, np.cumsum((units > 0).sum(axis=1))))
     indices = np.where(
         units[:, 0], np.arange(len(units)), len(units) + (distinct.to_numpy() >> 16).astype(int)
     )
-    return pa.concat_arrays([short_runs, long_runs]).take(indices), found
+    return pa.concat_arrays([short_runs, long_runs]).take(indices), [final.take(places) for places in found]
 
 
 def decoded(strings: pa.Array) -> pa.Array:

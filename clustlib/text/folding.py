@@ -30,13 +30,13 @@ class Folded:
 def fold_documents(texts: list[str], edition: int) -> Folded:
     fold, marks = (tables().fold, None) if edition == 1 else _gentle_tables()
     encoded = [text.encode("utf-16-le") for text in texts]
-    codes = fold.take(np.frombuffer(b"\n\0\n\0".join([*encoded, b""]), np.uint16))
+    codes = fold.take(np.frombuffer(b"\n\0\n\0".join([*encoded, b""]), np.uint16), mode="wrap")
     offsets = np.cumsum([0, *(len(text) // 2 + 2 for text in encoded)])
     codes, offsets = _without(codes, offsets, np.flatnonzero(codes == DROPPED))
     codes, offsets = _without(codes, offsets, _hard_wraps(codes))
     if marks is None:
         return Folded(codes, offsets, tables().kind.take(codes), np.arange(0), np.arange(0))
-    kinds = marks.take(codes)
+    kinds = marks.take(codes, mode="wrap")
     marked = np.flatnonzero(kinds > WORD)
     capitals, symbols, halves, unspaced = (
         marked[kinds[marked] == WORD + mark] for mark in (_CAPITAL, _SYMBOL, _HALF, _UNSPACED)

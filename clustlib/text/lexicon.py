@@ -32,7 +32,7 @@ class Lexicon:
     def may_join(self, codes: Array) -> Array:
         """For each character and the next: whether they are a word, or part of three within one."""
         hashes = _pair_hashes(codes)
-        pairs = self._flags.take(hashes >> _SHIFT)
+        pairs = self._flags.take(hashes >> _SHIFT, mode="wrap")
         links = pairs & _WORD > 0
         likely = np.flatnonzero((pairs[:-1] & _OPENS_TRIPLE > 0) & (pairs[1:] & _ENDS_TRIPLE > 0))
         longer = likely[self._flags.take(_triple_slots(hashes, codes, likely)) & _TRIPLE > 0]
@@ -41,8 +41,7 @@ class Lexicon:
 
 
 def _pair_hashes(codes: Array) -> Array:
-    wide = codes.astype(np.uint32)
-    return (wide[:-1] * np.uint32(0x9E3779B1) + wide[1:]) * _SPREAD
+    return np.ndarray(len(codes) - 1, np.uint32, codes, strides=2) * _SPREAD  # two code units as one integer
 
 
 def _triple_slots(pair_hashes: Array, codes: Array, starts: Array) -> Array:

@@ -35,9 +35,9 @@ def without_markup(text: str, any_kind: bool) -> str:
         text = html.unescape(text)  # a feed that escapes its markup
     if any_kind and _OPENS_CELL.match(text) and (_IS_XML.search(text) or not _IS_HTML.search(text)):
         text = _prose_of_cell(text)
-    if _IS_HTML.search(text):
+    if "<" in text and _IS_HTML.search(text):
         text = _visible_text(text)
-    return html.unescape(text) if _HAS_ENTITY.search(text) else text
+    return html.unescape(text) if "&" in text and _HAS_ENTITY.search(text) else text
 
 
 def _visible_text(markup: str) -> str:

@@ -32,7 +32,9 @@ _IN_IDS, _IN_TEXT = (
     for numbers in (_PERSONAL, (*_PERSONAL, _ANY_CARD))
 )
 _WIDE = str.maketrans("０１２３４５６７８９＠－–—＋（）．\u3000\xa0", "0123456789@---+().  ")
-_WORTH_A_LOOK = r"[0-9０-９](?:[\p{Zs}().（）．－–—-]{0,2}[0-9０-９]){8}|[A-Za-z0-9_][@＠][A-Za-z0-9-]+[.．]"
+_WORTH_A_LOOK = (
+    r"[0-9０-９](?:[ \x{3000}\xa0().（）．－–—-]{0,2}[0-9０-９]){8}|[A-Za-z0-9_][@＠][A-Za-z0-9-]+[.．]"
+)
 
 
 def masked(text: str) -> str:

@@ -16,7 +16,6 @@ import pyarrow as pa
 from scipy import sparse
 
 from clustlib.kernels.arrays import Array, Sparse
-from clustlib.kernels.sparse import per_entry
 from clustlib.text.characters import (
     HAN,
     WORD,
@@ -28,6 +27,7 @@ from clustlib.text.characters import (
 )
 from clustlib.text.folding import Folded
 from clustlib.text.lexicon import Lexicon
+from clustlib.text.words import run_places
 
 _LONGEST_SPAN = 250  # so that every word's length fits a byte
 _USER_FREQUENCY = 2000  # high enough to win against the neighbours of a term, not only its own parts
@@ -84,11 +84,13 @@ class Segmenter:
         )
         if len(distinct):
             cuts = self._inner_cuts(distinct, hmm)
-            is_cut = np.diff(cuts.indptr) > 0
+            sizes = np.diff(cuts.indptr)
+            is_cut = sizes > 0
             for own_links, own_bounds, own_numbers in zip(links, bounds, numbers, strict=True):
                 parted = np.flatnonzero(is_cut.take(own_numbers))
-                found = cuts[own_numbers.take(parted)]
-                own_links[per_entry(found, own_bounds.take(2 * parted)) + found.indices] = False
+                firsts, counts = (own.take(own_numbers.take(parted)) for own in (cuts.indptr, sizes))
+                entries = run_places(firsts, counts)
+                own_links[np.repeat(own_bounds.take(2 * parted), counts) + cuts.indices.take(entries)] = False
         return links
 
     def _inner_cuts(self, spans: pa.Array, hmm: bool) -> Sparse:

@@ -129,6 +129,10 @@ def learn_analyser(
     )
     if not with_glossary:
         return analyser
+    # A stream keeps its first spelling of a stem for life, where a full stem would soon show a wrong word.
+    analyser = replace(
+        analyser, tokeniser=replace(analyser.tokeniser, full_stems=analyser.tokeniser.short_texts)
+    )
     words = analyser.words(sample if is_short else _up_to(sample, _SAMPLE_BYTES_OF_LONG_TEXTS))
     return replace(analyser, glossary=learn_glossary(words, analyser.tokeniser))
 

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustlib.kernels.arrays import Array
-from clustlib.kernels.sparse import kept_indices, renumbered
 from clustlib.text import languages
 from clustlib.text.characters import EDITION, GAP, HAN, among, codes_of, decoded, distinct_runs, matching
 from clustlib.text.folding import Folded, fold_documents
@@ -34,9 +33,9 @@ class Tokeniser:
     characters: str = "off"  # which single Chinese characters count: off, words (those that are one) or all
     ngrams: int = 1
     languages: tuple[str, ...] = ()  # those of `languages.LATIN` that the corpus has
-    # Single sentences share few words, so they are stemmed in full, and a phrase counts beside its words.
-    # Longer texts cluster better if only plurals are joined, and a phrase counts in place of its words.
-    short_texts: bool = False
+    # Single sentences share few words, so they need all of theirs. Longer texts cluster better without these.
+    short_texts: bool = False  # a phrase counts beside its words, not in their place
+    full_stems: bool = False
     edition: int = EDITION
 
     def words(self, texts: list[str]) -> Words:
@@ -67,7 +66,7 @@ class Tokeniser:
         """Each text's place in `languages.LATIN`, or -1."""
         is_latin = matching(words.spellings, r"^\p{Latin}{2,}$")
         own = words.spellings.filter(is_latin)
-        counts = renumbered(words.counts, kept_indices(is_latin), len(own))
+        counts = words.counts[:, np.flatnonzero(is_latin)]
         return languages.latin_languages(counts, own, among(own, self.stop_words), self.languages)
 
     def _gaps(self, chunk: Folded, offsets: Array, kinds: Array) -> Array:
@@ -105,7 +104,7 @@ class Tokeniser:
             zero_copy_only=False
         )
         stemmed &= ~among(spellings, self.user_words) & (self.edition > 1)
-        found = pa.array(_english_stems(spellings.filter(stemmed).to_pylist(), self.short_texts), pa.string())
+        found = pa.array(_english_stems(spellings.filter(stemmed).to_pylist(), self.full_stems), pa.string())
         return pc.replace_with_mask(pa.nulls(len(spellings), pa.string()), stemmed, found)
 
     def _with_foreign_stop_words(self, words: Words) -> Words:

@@ -41,7 +41,7 @@ class Words:
         """With a dictionary of their own."""
         lengths = np.diff(self.offsets)[texts]
         offsets = np.append(0, np.cumsum(lengths))
-        places = np.arange(offsets[-1]) + np.repeat(self.offsets[texts] - offsets[:-1], lengths)
+        places = run_places(self.offsets[texts], lengths)
         used, ids = np.unique(self.ids[places], return_inverse=True)
         dictionary = (self.spellings.take(used), self.stems.take(used), self.roles[used])
         return Words(*dictionary, ids.astype(np.int32), self.gaps[places], offsets)
@@ -69,6 +69,11 @@ class Words:
             roles=np.append(self.roles, np.full(len(entries), STOP, np.uint8)),
             ids=ids,
         )
+
+
+def run_places(starts: Array, lengths: Array) -> Array:
+    """Every place in those runs, in turn."""
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
 
 
 def tally(ids: Array, offsets: Array, width: int) -> Sparse:
