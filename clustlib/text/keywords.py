@@ -17,13 +17,14 @@ from clustlib.text.phrases import phrase_length
 KEYWORDS = 10
 _CANDIDATES = 4 * KEYWORDS  # enough to leave ten once the fragments are gone
 _PRIOR = 0.02  # of a term's own weight: caps the lift of a term that no other group uses
-_WHOLE = (
-    0.5  # a word gives way to the phrases that hold it, if they have this share of its weight in the group
-)
+# A word gives way to the phrases that hold it if they have this share of its weight in the group. They are
+# rarer, and so weigh more for each use.
+_WHOLE = 0.7
+_STUTTER = re.compile(r"([^ -~]{2,})\1")  # 不好不好不好
 _SPACED = r"[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]"  # a letter of a script that has spaces
 NAMING_TEXTS = 100  # enough to show a wording that a twentieth of a topic's texts share
 _USUAL, _FEWEST_USES = 0.05, 3
-_NAME_LENGTH = 10  # Chinese characters, or four times as many letters
+_NAME_ALONE, _NAME_LENGTH = 4, 10  # by `phrase_length`: a keyword that says enough, and the longest name
 _FILLER = re.compile(r"[\u3400-\u9fff]{0,2}| (?:[a-z']+ ){0,3}")  # between two keywords of one phrase
 
 
@@ -44,17 +45,17 @@ def keywords(sums: Sparse, sizes: Array, terms: pa.Array, analyser: Analyser) ->
         ranked = ranked[is_word[indices[ranked]]][:_CANDIDATES]
         ranked = ranked[scores[ranked] > 0] if (scores[ranked] > 0).any() else ranked
         candidates = zip(terms.take(indices[ranked]).to_pylist(), weights[ranked].tolist(), strict=True)
-        found.append(_without_fragments(dict(candidates)))
+        found.append(_without_fragments({word: own for word, own in candidates if not _STUTTER.search(word)}))
     return found
 
 
 def topic_name(words: list[str], excerpts: Sequence[str] = ()) -> str:
-    """The usual wording that joins these keywords in the topic's texts; failing that, the first two."""
+    """The usual wording that joins these keywords in the topic's texts, or else the first one or two."""
     if len(words) < 2:
         return "".join(words)
     if wording := _usual_wording(words, excerpts):
         return wording
-    if phrase_length(words[0] + words[1]) > _NAME_LENGTH:
+    if phrase_length(words[0]) >= _NAME_ALONE:
         return words[0]
     if re.search("[\u3400-\u9fff]", words[0] + words[1]) and not is_japanese("".join(words)):
         return f"{words[0]}与{words[1]}"

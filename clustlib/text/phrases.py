@@ -19,7 +19,7 @@ _FEWEST_TEXTS = 3  # two are often a story and its copy
 _LEAST_SHARE, _LEAST_LIFT = 0.5, 20
 _SAME_NEIGHBOUR = 0.7  # a run that has one neighbour more often than this is part of something longer
 _LONGEST = 8  # by `phrase_length`; more is a sentence
-# A lone letter, or a qualifier on the wrong side; also the two signs that part a saved glossary's entries.
+# A lone letter; a qualifier on the wrong side; the two signs that part a saved glossary's entries.
 _LOOSE_END = re.compile(r"^(?:\w|up|out|off) | (?:\w|not)$|(?:不|没有|无法|不能)$|[,=]")
 
 
