@@ -67,8 +67,9 @@ class Measures:
         if self.copula is None:
             return clusters, scores
         farthest = judged.reach[:, self._tailing_off].max(axis=1)
-        if len(components := self.geometry.components) > 1:  # one fence does not suit several populations
-            beyond = np.flatnonzero(farthest > 1)
+        if len(components := self.geometry.components) > 1:
+            # One fence does not suit several populations. But twice as far, a bell has swallowed anomalies.
+            beyond = np.flatnonzero((farthest > 1) & (farthest < 2))
             farthest[beyond[inside_any(rows[beyond], components)]] = 0
         high = np.flatnonzero(scores > CALM)
         ranks = self.copula.normal_scores(rows[high])

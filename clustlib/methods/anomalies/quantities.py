@@ -12,6 +12,8 @@ from clustlib.kernels.tails import FEW_VALUES, fences, suits_logarithms, tails_o
 from clustlib.methods.anomalies.peers import LEAST_PEERS, Peers
 
 _USUAL_SHARE, _USUAL_ROWS = 0.002, 3  # zeros or refunds that are commoner than this are part of the trade
+_TIERS = 8  # so few values are choices from a list, and the gaps between them mean nothing
+_COMMON_SHARE = 0.005  # of a group: such a choice is inside the fences, as it would be if it were a category
 _ZERO = -5.0  # where every group's usual zeros are put: apart from the other values, and together
 _OWN_FENCE = 200  # rows from which a group's own tail counts for more than that of all groups
 _ONE_SIDED = 0.8  # the mean sign of a column with under a tenth of refunds
@@ -71,10 +73,11 @@ def fit_quantity(
     groups, count = levels[-1][judged], len(peers.keys) + 1
     quantity = Quantity(peers, np.zeros(0), np.zeros(0), has_zeros=has_zeros)
     is_one_sided = abs(np.sign(values[judged]).mean()) > _ONE_SIDED
+    is_stepped = _is_stepped(counts, usual)
     if (
         not linear
         and len(distinct) > FEW_VALUES
-        and suits_logarithms(_relative_sizes(values, levels[-1]), is_one_sided)
+        and (is_stepped or suits_logarithms(_relative_sizes(values, levels[-1]), is_one_sided))
     ):
         signs = tuple(sign for sign in (-1, 1) if np.count_nonzero(np.sign(values) == sign) >= usual)
         # Under the smallest ordinary sizes, so that it bends none of them.
@@ -91,13 +94,13 @@ def fit_quantity(
         own = fences((scaled[rows] - centres[group]) / spreads[group], share)
         # A few rows place their centre and spread roughly, and new rows lie further out than they do.
         ends[group] = (weight * own + (1 - weight) * pooled) * (1 + 3 / len(rows))
-        least = max(slack / spreads[group], 1e-9)
-        ends[group] = min(ends[group, 0], -least), max(ends[group, 1], least)
-    is_small_count = bool(slack and (np.diff(counts[counts >= usual]) < 0).all())
+        steps = (_common(scaled[rows]) if is_stepped else np.zeros(0)) - centres[group]
+        least = np.append(steps, [-slack, slack]) / spreads[group]
+        ends[group] = min(ends[group, 0], least.min() - 1e-9), max(ends[group, 1], least.max() + 1e-9)
     quantity = replace(
         quantity,
         norms=np.column_stack([centres, spreads, ends]),
-        tails_off=bool(quantity.knee) or is_small_count or tails_off(residuals),
+        tails_off=bool(quantity.knee) or is_stepped or tails_off(residuals),
     )
     ordinary, ranges = quantity.judge(values, levels[-1])[1] <= 1, np.zeros((count, 2))
     for group, rows in _all_members(levels):
@@ -112,6 +115,20 @@ def _has_spike_at_zero(distinct: Array, counts: Array, usual: float) -> bool:
     if zeros < usual or others.sum() < max(usual, 2 * LEAST_PEERS):
         return False
     return bool(zeros > 3 * others[np.abs(distinct[distinct != 0]).argmin()])
+
+
+def _is_stepped(counts: Array, usual: float) -> bool:
+    """Whether a few values hold nearly all rows, as in a price list, or counts fall from the first on."""
+    common = counts[counts >= usual]
+    if len(common) <= _TIERS and common.sum() > 0.99 * counts.sum():
+        return True
+    rises = np.diff(counts) > 2 * np.sqrt(counts[1:] + counts[:-1])  # by two standard errors
+    return bool(counts[0] > counts.sum() / 2 and counts[1:2].sum() > counts.sum() / 20 and not rises.any())
+
+
+def _common(values: Array) -> Array:
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[counts >= max(_COMMON_SHARE * len(values), 2 * LEAST_PEERS)]
 
 
 def _members(groups: Array, parents: Array | None = None) -> Iterator[tuple[int, Array]]:
@@ -131,7 +148,7 @@ def _relative_sizes(values: Array, groups: Array) -> Array:
     sizes = np.abs(values[values != 0])
     for _, rows in _members(groups[values != 0]):
         sizes[rows] /= np.median(sizes[rows])
-    return sizes
+    return sizes.clip(1e-300)
 
 
 def _centre_and_spread(values: Array) -> tuple[float, float]:

@@ -150,3 +150,17 @@ def test_a_row_entered_twice_needs_no_witness_where_the_others_are_unique():
     frame.loc[1] = frame.loc[0]
 
     assert judged(frame).query("anomaly_kind == 'duplicate'").index.tolist() == [0, 1]
+
+
+def test_price_lists_flags_and_long_tailed_counts_are_clean():
+    random = np.random.default_rng(0)
+    prices = random.choice([9.9, 19.9, 49, 199], 4000, p=[0.3, 0.6, 0.09, 0.01])
+    frame = pd.DataFrame(
+        {"price": prices, "gift": random.binomial(1, 0.03, 4000), "visits": random.zipf(2, 4000)}
+    )
+    frame.loc[0, "price"] = 1990
+
+    found = judged(frame)
+
+    assert found["reason"][0].startswith("price = 1,990 ")
+    assert found["is_anomaly"].mean() <= 0.003
