@@ -17,9 +17,9 @@ from clustlib.text.phrases import phrase_length
 KEYWORDS = 10
 _CANDIDATES = 4 * KEYWORDS  # enough to leave ten once the fragments are gone
 _PRIOR = 0.02  # of a term's own weight: caps the lift of a term that no other group uses
-# A word gives way to the phrases that hold it if they have this share of its weight in the group. They are
-# rarer, and so weigh more for each use.
-_WHOLE = 0.7
+# A word gives way to the phrases that hold it if they have this share of its weight in the group. A phrase
+# of over twice its length needs more, since it is far rarer, and so weighs more for each use.
+_WHOLE, _LONG_WHOLE = 0.5, 0.7
 _STUTTER = re.compile(r"([^ -~]{2,})\1")  # 不好不好不好
 _SPACED = r"[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]"  # a letter of a script that has spaces
 NAMING_TEXTS = 100  # enough to show a wording that a twentieth of a topic's texts share
@@ -92,7 +92,8 @@ def _without_fragments(weights: dict[str, float]) -> list[str]:
     kept: list[str] = []
     for word in weights:
         wholes = [other for other in weights if word in other != word and _is_within(word, other)]
-        if sum(map(weights.__getitem__, wholes)) >= _WHOLE * weights[word]:
+        held = sum(weights[own] / (_WHOLE if len(own) <= 2 * len(word) else _LONG_WHOLE) for own in wholes)
+        if wholes and held >= weights[word]:
             word = max(wholes, key=lambda whole: weights[whole] * len(whole))
         if not any(
             _is_within(*sorted((word, other), key=len)) for other in kept if word in other or other in word
