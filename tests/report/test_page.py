@@ -119,7 +119,7 @@ def test_the_demo_sample_gives_its_subjects_and_every_view(cli, tmp_path):
     assert cli("fcm", "--input", DEMO, "--output", tmp_path / "run").status == 0
     page = (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
     keywords = [cluster["keywords"] for cluster in read_json(tmp_path / "run" / "clusters.json")]
-    subjects = ["联赛", "股票", "电池", "流感", "台风", "orbit", "harvest", "film"]
+    subjects = ["联赛", "股票", "电池", "流感疫苗", "台风", "orbit", "harvest", "film"]
     assert sorted([word for word in subjects if word in own] for own in keywords) == sorted(
         [w] for w in subjects
     )
