@@ -24,7 +24,7 @@ HAS_OWN_ID = columns.INTERNAL + "has_own_id"
 _RESULT_COLUMNS = {
     *("id", "cluster", "skip_reason", "duplicate_group", "is_novel", "membership", "memberships", "distance"),
     *("window_start", "similarity", "score", "is_anomaly", "reason", "features"),
-    *("fingerprint", "row_time", "row_key"),
+    *("fingerprint", "row_time", "row_key", "anomaly_kind"),
 }
 _STORED_TYPES = {"int": pa.int32(), "bigint": pa.int64(), "double": pa.float64(), "string": pa.string()}
 _NUMBER = r"(?i)^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"

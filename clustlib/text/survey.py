@@ -122,17 +122,18 @@ def learn_analyser(
         tokeniser = replace(tokeniser, characters="all")
     shares = np.bincount(tokeniser.languages_of(words) + 1, minlength=len(LATIN) + 1)[1:] / len(words)
     common = tuple(code for code, share in zip(LATIN, shares, strict=True) if share >= _COMMON_LANGUAGE)
-    analyser = replace(
-        analyser,
-        tokeniser=replace(tokeniser, languages=common, short_texts=bool(length < _SENTENCE_WORDS)),
-        quotes=learn_quotes(analyser, sample[:_SURVEYED]),
+    is_sentence = bool(length < _SENTENCE_WORDS)
+    tokeniser = replace(
+        tokeniser,
+        languages=common,
+        # In a stream, a new phrase that replaced its words would part its texts from their topic's centre.
+        keeps_phrase_words=is_sentence or not with_glossary,
+        # A stream keeps its first spelling of a stem for life, where a full stem would show a wrong word.
+        full_stems=is_sentence and with_glossary,
     )
+    analyser = replace(analyser, tokeniser=tokeniser, quotes=learn_quotes(analyser, sample[:_SURVEYED]))
     if not with_glossary:
         return analyser
-    # A stream keeps its first spelling of a stem for life, where a full stem would soon show a wrong word.
-    analyser = replace(
-        analyser, tokeniser=replace(analyser.tokeniser, full_stems=analyser.tokeniser.short_texts)
-    )
     words = analyser.words(sample if is_short else _up_to(sample, _SAMPLE_BYTES_OF_LONG_TEXTS))
     return replace(analyser, glossary=learn_glossary(words, analyser.tokeniser))
 

@@ -21,7 +21,7 @@ def count_terms(words: Words, tokeniser: Tokeniser, glossary: Glossary) -> Count
     places = np.where(words.stems.is_valid().to_numpy(zero_copy_only=False), glossary.places(keys.keys), -1)
     spellings = pc.coalesce(glossary.terms(places), words.spellings)
     (starts, ends, places), counts = glossary.find_phrases(words, keys), words.counts
-    if len(starts) and not tokeniser.short_texts:
+    if len(starts) and not tokeniser.keeps_phrase_words:
         inside = np.unique(np.minimum(starts[:, None] + np.arange(LONGEST_PHRASE), ends[:, None] - 1))
         covered = tally(words.ids[inside], np.searchsorted(inside, words.offsets), len(spellings))
         counts = counts - covered

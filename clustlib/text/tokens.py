@@ -34,7 +34,7 @@ class Tokeniser:
     ngrams: int = 1
     languages: tuple[str, ...] = ()  # those of `languages.LATIN` that the corpus has
     # Single sentences share few words, so they need all of theirs. Longer texts cluster better without these.
-    short_texts: bool = False  # a phrase counts beside its words, not in their place
+    keeps_phrase_words: bool = False  # a phrase counts beside its words, not in their place
     full_stems: bool = False
     edition: int = EDITION
 

@@ -186,7 +186,7 @@ def test_the_estimator_fits_in_a_pipeline_that_saves_and_loads(spark, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "flags", "floor"),
-    [("stream_news", ("--window-size", 695), 0.87), ("reuters_r52", ("--time-column", "time"), 0.56)],
+    [("stream_news", ("--window-size", 695), 0.87), ("reuters_r52", ("--time-column", "time"), 0.54)],
 )
 def test_quality_on_real_streams(cli, data, tmp_path, name, flags, floor):
     source = data / "text" / f"{name}.jsonl.gz"

@@ -68,7 +68,10 @@ def test_copies_and_measure_words_make_no_phrase():
 @pytest.mark.parametrize("short", [True, False])
 def test_a_phrase_counts_beside_its_words_or_for_them_but_not_across_punctuation(short):
     glossary = Glossary.of([("cards", "card")], [("credit card", "creditcard"), (NAME, NAME)])
-    analyser, alone = Analyser(Cleaner(), Tokeniser((), short_texts=short), glossary=glossary), 1 + 2 * short
+    analyser, alone = (
+        Analyser(Cleaner(), Tokeniser((), keeps_phrase_words=short), glossary=glossary),
+        1 + 2 * short,
+    )
     for own in (analyser, Analyser.from_json(analyser.to_json())):
         assert terms(own, "Credit cards, credit-card; credit. Card") == {
             "credit card": 2,
