@@ -39,7 +39,7 @@ def warn_if_topics_follow_languages(excerpts: pa.ChunkedArray, labels: Array, to
         listed = ", ".join(f"{names[place]} {shares[place]:.0%}" for place in common)
         warn(
             f"The topics follow the languages ({listed}), so one subject may be several topics. "
-            "Cluster each language apart, or give multilingual embeddings with --vector-column."
+            "Cluster each language apart, or give a multilingual --encoder."
         )
 
 

@@ -45,6 +45,8 @@ def fit_anomalies(source: Source, settings: AnomalySettings) -> Fit:
     rest = [name for name in available if name not in settings.exclude_columns]
     usual_text = () if chosen else tuple(usual_text_columns(rest))
     vector = {columns.VECTOR: settings.vector_column} if settings.vector_column else {}
+    if settings.encoder and not (text := text or usual_text):
+        raise InputError("--encoder reads text, not numbers or categories. Name the text with --text-column.")
     fitted = None
     if not text and not (vector and usual_text):
         names = settings.columns or [name for name in rest if name != id_column]

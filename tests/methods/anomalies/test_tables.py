@@ -146,6 +146,7 @@ def test_vectors_are_scored_without_any_text(run_on):
         (pd.DataFrame({"a": [1] * 30, "when": "2024-03-05"}), (), "No column can be scored"),
         (pd.DataFrame({"a": np.arange(30.5)}), ("--exclude-columns", "a"), "no column to score"),
         (pd.DataFrame({"amount": np.arange(30.5)}), ("--columns", "amont"), "Did you mean 'amount'"),
+        (pd.DataFrame({"amount": np.arange(30.5)}), ("--encoder", "any"), "--encoder reads text"),
     ],
 )
 def test_a_table_that_cannot_be_scored_gets_a_plain_message(run_on, frame, flags, message):
