@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from clustlib.kernels.arrays import Array
 from clustlib.kernels.hashing import mix
+from clustlib.text.characters import among
 from clustlib.text.glossary import LONGEST_PHRASE, Glossary, Keys
 from clustlib.text.tokens import Tokeniser
 from clustlib.text.words import BREAK, JUNK, PART, STOP, TERM, Words
@@ -29,7 +30,8 @@ def learn_glossary(words: Words, tokeniser: Tokeniser) -> Glossary:
         return Glossary()
     words = words.distinct()
     # With --ngrams, every run of words is a term already.
-    phrases = _phrases(words, Keys.of_stems(words)) if tokeniser.ngrams == 1 else []
+    listed = among(words.spellings, tokeniser.user_words)
+    phrases = _phrases(words, Keys.of_stems(words), listed) if tokeniser.ngrams == 1 else []
     return Glossary.of(_usual_spellings(words), phrases)
 
 
@@ -50,10 +52,11 @@ def _usual_spellings(words: Words) -> list[tuple[str, str]]:
     )
 
 
-def _phrases(words: Words, keys: Keys) -> list[tuple[str, str]]:
+def _phrases(words: Words, keys: Keys, listed: Array) -> list[tuple[str, str]]:
+    """The user's own words are `listed`. They are whole already, and no phrase may swallow them."""
     roles, single = words.roles.take(words.ids), keys[words.ids]
     counts = {1: _occurrences(keys.keys, np.bincount(words.ids, minlength=len(words.roles))).take(words.ids)}
-    is_common = (counts[1] >= _FEWEST_TEXTS) & (roles != JUNK)
+    is_common = (counts[1] >= _FEWEST_TEXTS) & (roles != JUNK) & ~listed.take(words.ids)
     starts = np.flatnonzero(is_common[:-1] & is_common[1:] & (words.gaps[1:] < BREAK))
     runs, found = single[starts], []
     for length in range(2, LONGEST_PHRASE + 1):

@@ -43,7 +43,9 @@ def airflow_environment():
 
 def plain_environment(**more):
     """Variables for a process that must owe nothing to the tests' own Python or Spark session."""
-    kept = {name: os.environ[name] for name in ("HOME", "JAVA_HOME") if name in os.environ}
+    # Another BLAS kernel rounds differently, which can move the subtopics of a corpus that has none.
+    wanted = ("HOME", "JAVA_HOME", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    kept = {name: os.environ[name] for name in wanted if name in os.environ}
     path = [each for each in os.get_exec_path() if not Path(each).is_relative_to(sys.prefix)]
     return kept | {"PATH": os.pathsep.join(path)} | {name: str(value) for name, value in more.items()}
 

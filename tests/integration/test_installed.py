@@ -77,7 +77,12 @@ def test_ctrl_c_gives_one_line_and_leaves_nothing(programs, posts, tmp_path, aft
         "0",
     ]
     with subprocess.Popen(
-        command, env=installs.plain_environment(), stderr=subprocess.PIPE, text=True, process_group=0
+        command,
+        env=installs.plain_environment(),
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
     ) as job:
         while not job.stderr.readline().startswith(after):
             assert job.poll() is None

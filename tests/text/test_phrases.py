@@ -166,3 +166,11 @@ def test_a_stream_learns_a_phrase_when_it_appears_and_keeps_it_however_it_is_cal
     assert results(call("parts", days[2], "--replay-from", "2024-03-03")) == results(whole)
     model = clustlib.open_model(whole).fitted
     assert NAME in model.count(pa.table({columns.TEXT: [NAME]})).terms.to_pylist()
+
+
+def test_no_phrase_swallows_a_word_of_the_users_dictionary(tmp_path):
+    (tmp_path / "words.txt").write_text("僵尸", encoding="utf-8")
+    settings = TextSettings(characters="off", user_dict=str(tmp_path / "words.txt"))
+    analyser = learn_analyser(LocalBlocks([pa.table({columns.TEXT: NAMED + OTHERS})]), settings)
+    assert "僵尸" in terms(analyser, NAMED[0])
+    assert NAME not in terms(analyser, NAMED[0])
