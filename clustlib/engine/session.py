@@ -11,6 +11,7 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, redirect_stderr, suppress
 from pathlib import Path
 from typing import Any
@@ -198,12 +199,14 @@ def _launch_jvm(conf: dict[str, str]) -> None:
     if locale.getencoding().lower() in ("ascii", "us-ascii", "ansi_x3.4-1968"):
         os.environ["LC_ALL"] = "C.UTF-8"
     # The JVM's banners and its workers' last words are noise, unless it fails to start or a log is asked for.
-    with tempfile.TemporaryFile() as noise:
+    with tempfile.TemporaryFile() as noise, ThreadPoolExecutor(1) as thread:
         try:
-            gateway = launch_gateway(
+            # In a thread, which Ctrl-C lets finish: a JVM whose launch was cut short would never exit.
+            gateway = thread.submit(
+                launch_gateway,
                 pyspark.SparkConf().setAll(list(conf.items())),
                 {} if "spark.log.level" in conf else {"stderr": noise},
-            )
+            ).result()
         except PySparkRuntimeError:
             noise.seek(0)
             said = "\n".join(noise.read().decode(errors="replace").strip().splitlines()[:4])

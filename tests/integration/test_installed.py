@@ -91,6 +91,12 @@ def test_ctrl_c_gives_one_line_and_leaves_nothing(programs, posts, tmp_path, aft
         said = [line for line in job.stderr if not re.match(r"[\w ]+: ([\d.]+ s|text\.)", line)]
     assert (job.returncode, said) == (130, ["clustlib: Interrupted.\n"])
     assert not (tmp_path / "run").exists()
+    group = []
+    for process in psutil.process_iter():
+        with suppress(ProcessLookupError):
+            group += [process] * (os.getpgid(process.pid) == job.pid)
+    _, alive = psutil.wait_procs(group, timeout=60)
+    assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
 
 
 def test_a_missing_java_is_named_with_the_mend(programs, posts, tmp_path):
