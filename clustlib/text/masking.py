@@ -43,7 +43,8 @@ def masked(text: str) -> str:
 
 
 def masked_id(id_: str) -> str:
-    return _starred(id_, _IN_IDS)
+    """A row of a Spark DataFrame may have no id, which stays as it is."""
+    return id_ and _starred(id_, _IN_IDS)
 
 
 def masked_texts(texts: pa.Array, mask: Callable[[str], str] = masked) -> pa.Array:

@@ -164,4 +164,4 @@ def _score_summary(top: pa.Table, counts: Array, threshold: float) -> dict[str, 
 
 
 def _masking_ids(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [row | {columns.ID: row[columns.ID] and masked_id(row[columns.ID])} for row in rows]
+    return [row | {columns.ID: masked_id(row[columns.ID])} for row in rows]

@@ -63,4 +63,4 @@ def _converted(example: dict[str, str], inputs: Inputs) -> dict[str, str]:
     """Models of formats 1 and 2 held their examples as they were typed."""
     cells = (cell for cell in example["excerpt"].split(", ") if masked(cell) == cell)
     excerpt = masked(example["excerpt"]) if inputs.text else ", ".join(cells)
-    return {"id": example["id"] and masked_id(example["id"]), "excerpt": excerpt}
+    return {"id": masked_id(example["id"]), "excerpt": excerpt}

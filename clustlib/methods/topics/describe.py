@@ -95,7 +95,7 @@ def examples(table: pa.Table, indices: Array) -> list[dict[str, str]]:
     picked = table.select([columns.ID, columns.EXCERPT]).take(indices[: 10 * EXAMPLES])
     by_opening: dict[str, dict[str, str]] = {}
     for id_, excerpt in zip(picked[0].to_pylist(), picked[1].to_pylist(), strict=True):
-        by_opening.setdefault(excerpt[:20], {"id": id_ and masked_id(id_), "excerpt": excerpt})
+        by_opening.setdefault(excerpt[:20], {"id": masked_id(id_), "excerpt": excerpt})
     return list(by_opening.values())[:EXAMPLES]
 
 

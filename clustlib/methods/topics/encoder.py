@@ -89,7 +89,7 @@ def _openings(tables: Blocks[pa.Table], sample: pa.Table, analyser: Analyser) ->
         if not table.num_rows:
             return pa.table({"hash": hashes[:0], "text": pa.array([], pa.string())})
         # Ids may repeat, so the hash has the last word.
-        own = analyser.count(table).table[columns.HASH]
+        own = analyser.read(table)[0][columns.HASH]
         texts = valid_texts(table[columns.TEXT].combine_chunks().cast(pa.string()).fill_null(""))
         cleaned = analyser.cleaner.clean(pc.utf8_slice_codeunits(texts, 0, analyser.max_characters))
         spaced = pc.replace_substring_regex(cleaned, r"[\s\p{Z}]+", " ")
